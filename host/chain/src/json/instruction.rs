@@ -1,0 +1,63 @@
+//! One instruction, whether it names its accounts by index, by key or by role.
+
+use super::{
+    parsed,
+    scanner::{Result, Scanner},
+};
+use crate::{Buffers, Fault, Key, base58, calls::Position};
+
+#[derive(Debug, Default)]
+pub struct Scratch {
+    pub accounts: Vec<u8>,
+    pub data: Vec<u8>,
+    base58: base58::Decoder,
+}
+
+impl Scratch {
+    pub fn instruction(
+        &mut self,
+        json: &mut Scanner<'_>,
+        mut position: Position,
+        out: &mut Buffers,
+    ) -> Result<()> {
+        self.accounts.clear();
+        self.data.clear();
+        let (mut program, mut described, mut has_data) = (None, None, false);
+        json.object(|json, name| {
+            match name {
+                b"programIdIndex" | b"programId" => program = Some(account(json, &out.keys)?),
+                b"accounts" => json.array(|json, _| {
+                    account(json, &out.keys).map(|index| self.accounts.push(index))
+                })?,
+                b"data" => {
+                    let text = json.string()?;
+                    json.locate(self.base58.decode(&text, &mut self.data))?;
+                    has_data = true;
+                }
+                b"stackHeight" => position.height = json.nullable(Scanner::integer)?,
+                b"parsed" => described = json.defer()?,
+                _ => json.skip()?,
+            }
+            Ok(())
+        })?;
+        let program = json.locate(program.ok_or(Fault::Missing("programIdIndex")))?;
+        let opaque = match described {
+            Some(described) => !parsed::rebuild(described, program, &out.keys, self)?,
+            None if has_data => false,
+            None => return Err(json.error(Fault::Missing("data"))),
+        };
+        json.locate(out.push_call(position, program, &self.accounts, &self.data))?.opaque = opaque;
+        Ok(())
+    }
+}
+
+/// An account's index, given as that or as its key.
+#[inline]
+pub fn account(json: &mut Scanner<'_>, keys: &[Key]) -> Result<u8> {
+    if json.peek() != Some(b'"') {
+        return json.integer();
+    }
+    let key = json.key()?;
+    let index = keys.iter().position(|known| *known == key).and_then(|at| at.try_into().ok());
+    json.locate(index.ok_or(Fault::Expected("one of the transaction's account keys")))
+}

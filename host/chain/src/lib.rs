@@ -1,0 +1,26 @@
+//! One view of a Solana transaction, and a reader for each wire format.
+//!
+//! A reader borrows from its frame, asks its [`Visitor`] what to keep as early as it can, and fills
+//! buffers that it reuses, so that a steady stream allocates nothing.
+
+pub mod base58;
+mod calls;
+mod error;
+pub mod json;
+mod key;
+mod logs;
+mod transaction;
+mod visitor;
+mod wire;
+
+pub use calls::Call;
+pub use error::{Fault, ReadError};
+pub use key::{InvalidKey, Key, Signature, programs};
+pub use logs::{LogKind, Written};
+pub use transaction::{
+    Buffers, Header, Lookup, Outcome, Reward, TokenBalance, TokenProgram, Transaction,
+    TransactionConfig, TransactionError, Version,
+};
+pub use visitor::{AccountUpdate, BlockInfo, Commitment, Notice, Parts, SlotStatus, Visitor};
+
+pub type Slot = u64;

@@ -1,0 +1,297 @@
+use std::ops::{Deref, Range};
+
+use crate::{Call, Fault, Key, Signature, Slot, Written, logs::LogLine, programs};
+
+/// Instructions address keys with one byte.
+pub(crate) const MAX_KEYS: usize = 256;
+
+/// A transaction as every format gives it. Parts that the visitor did not select are empty.
+///
+/// Every index in it is in range, and it has a signature and a key.
+#[derive(Clone, Copy)]
+pub struct Transaction<'a> {
+    frame: &'a [u8],
+    buffers: &'a Buffers,
+}
+
+/// A reader's working memory, reused from one transaction to the next.
+#[derive(Debug, Default)]
+pub struct Buffers {
+    pub slot: Slot,
+    /// Position in the block, or in the part of it that the frame holds.
+    pub index: Option<u32>,
+    pub bank: Option<u64>,
+    pub outcome: Outcome,
+    pub signatures: Vec<Signature>,
+    pub version: Version,
+    pub header: Header,
+    pub recent_blockhash: Key,
+    /// Static keys, then all loaded writable ones, then all loaded read-only ones.
+    pub keys: Vec<Key>,
+    pub loaded_writable: usize,
+    pub loaded_readonly: usize,
+    /// In execution order.
+    pub calls: Vec<Call>,
+    /// Each call's account indexes, followed by its data.
+    pub payload: Vec<u8>,
+    /// False where the node did not record inner instructions.
+    pub has_inner_calls: bool,
+    /// The lines that programs wrote, each credited to its call.
+    pub written: Vec<Written>,
+    pub token_balances: Vec<TokenBalance>,
+    pub lamports_before: Vec<u64>,
+    pub lamports_after: Vec<u64>,
+    pub fee: u64,
+    pub error: Option<TransactionError>,
+    pub compute_units: Option<u64>,
+    pub cost_units: Option<u64>,
+    pub lookups: Vec<Lookup>,
+    pub config: TransactionConfig,
+    pub return_data: Option<(Key, Vec<u8>)>,
+    pub rewards: Vec<Reward>,
+    pub(crate) logs: Vec<LogLine>,
+    /// Log lines that could not be borrowed from the frame.
+    pub(crate) unescaped: Vec<u8>,
+    /// Where in the frame each token balance spelt its mint and owner.
+    spellings: Vec<[Range<usize>; 2]>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    /// The source has no status for it.
+    #[default]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Version {
+    #[default]
+    Legacy,
+    V0,
+    V1,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Header {
+    pub signers: u8,
+    pub readonly_signed: u8,
+    pub readonly_unsigned: u8,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Lookup {
+    pub table: Key,
+    pub writable: Vec<u8>,
+    pub readonly: Vec<u8>,
+}
+
+/// The budget that a version 1 transaction carries in its message.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct TransactionConfig {
+    pub priority_fee: Option<u64>,
+    pub compute_unit_limit: Option<u32>,
+    pub loaded_data_limit: Option<u32>,
+    pub heap_size: Option<u32>,
+}
+
+/// Kept as the source spelt it, since Solana keeps adding variants.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum TransactionError {
+    Json(String),
+    Bincode(Vec<u8>),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reward {
+    pub address: Key,
+    pub lamports: i64,
+    pub balance_after: u64,
+    pub kind: Option<String>,
+    pub commission: Option<u8>,
+}
+
+/// A token account before and after. One whose mint or owner changed has two entries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TokenBalance {
+    pub account: u8,
+    pub mint: Key,
+    pub owner: Option<Key>,
+    pub program: Option<TokenProgram>,
+    pub decimals: u8,
+    pub before: Option<u64>,
+    pub after: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TokenProgram {
+    Token,
+    Token2022,
+}
+
+/// One entry of either balance list. Ranges are base58 text in the frame, empty if absent.
+#[derive(Default)]
+pub(crate) struct BalanceEntry {
+    pub account: u8,
+    pub mint: Range<usize>,
+    pub owner: Range<usize>,
+    pub program: Range<usize>,
+    pub decimals: u8,
+    pub amount: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Moment {
+    Before,
+    After,
+}
+
+impl Buffers {
+    pub(crate) fn start(&mut self, slot: Slot, index: Option<u32>, outcome: Outcome) {
+        (self.slot, self.index, self.outcome, self.bank) = (slot, index, outcome, None);
+        (self.version, self.header, self.recent_blockhash, self.config) = Default::default();
+        (self.loaded_writable, self.loaded_readonly, self.has_inner_calls) = Default::default();
+        (self.fee, self.error, self.return_data) = Default::default();
+        (self.compute_units, self.cost_units) = (None, None);
+        self.signatures.clear();
+        self.keys.clear();
+        self.calls.clear();
+        self.payload.clear();
+        self.written.clear();
+        self.token_balances.clear();
+        self.lamports_before.clear();
+        self.lamports_after.clear();
+        self.lookups.clear();
+        self.rewards.clear();
+        self.logs.clear();
+        self.unescaped.clear();
+        self.spellings.clear();
+    }
+
+    /// Joins the two lists. Keys repeat a lot in them, so each spelling is decoded once.
+    pub(crate) fn push_balance(
+        &mut self,
+        frame: &[u8],
+        moment: Moment,
+        entry: BalanceEntry,
+    ) -> Result<(), Fault> {
+        let (mint, owner) = (&frame[entry.mint.clone()], &frame[entry.owner.clone()]);
+        let spelt = |at: usize, field: usize| &frame[self.spellings[at][field].clone()];
+        let known = 0..self.token_balances.len();
+        let same_account = |&at: &usize| self.token_balances[at].account == entry.account;
+        let joined = (known.clone().filter(same_account))
+            .find(|&at| spelt(at, 0) == mint && spelt(at, 1) == owner);
+        let at = match joined {
+            Some(at) => at,
+            None if known.end == 2 * MAX_KEYS => {
+                return Err(Fault::TooMany { what: "token balances", limit: known.end });
+            }
+            None => {
+                let twin = |field, text| known.clone().find(|&at| spelt(at, field) == text);
+                let balance = TokenBalance {
+                    account: entry.account,
+                    mint: match twin(0, mint) {
+                        Some(at) => self.token_balances[at].mint,
+                        None => Key::from_base58(mint)?,
+                    },
+                    owner: match twin(1, owner) {
+                        Some(at) => self.token_balances[at].owner,
+                        None if owner.is_empty() => None,
+                        None => Some(Key::from_base58(owner)?),
+                    },
+                    program: TokenProgram::from_base58(&frame[entry.program]),
+                    decimals: entry.decimals,
+                    before: None,
+                    after: None,
+                };
+                self.token_balances.push(balance);
+                self.spellings.push([entry.mint, entry.owner]);
+                known.end
+            }
+        };
+        match moment {
+            Moment::Before => self.token_balances[at].before = Some(entry.amount),
+            Moment::After => self.token_balances[at].after = Some(entry.amount),
+        }
+        Ok(())
+    }
+
+    /// Checks what a reader pushed, and works out the call tree and who wrote each log line.
+    pub(crate) fn finish<'a>(&'a mut self, frame: &'a [u8]) -> Result<Transaction<'a>, Fault> {
+        let keys = self.keys.len();
+        if self.signatures.is_empty() {
+            return Err(Fault::Missing("signatures"));
+        }
+        if keys > MAX_KEYS {
+            return Err(Fault::TooMany { what: "account keys", limit: MAX_KEYS });
+        }
+        if keys == 0 || usize::from(self.header.signers) > keys {
+            return Err(Fault::OutOfRange("the number of signers"));
+        }
+        if self.token_balances.iter().any(|balance| usize::from(balance.account) >= keys) {
+            return Err(Fault::OutOfRange("a token balance's account index"));
+        }
+        let lamports = [self.lamports_before.len(), self.lamports_after.len()];
+        if lamports != [0, 0] && lamports != [keys, keys] {
+            return Err(Fault::Expected("one lamport balance for each key"));
+        }
+        self.order_calls()?;
+        self.credit_logs(frame);
+        self.link_calls();
+        Ok(Transaction { frame, buffers: self })
+    }
+}
+
+impl TokenProgram {
+    fn from_base58(text: &[u8]) -> Option<Self> {
+        if text == programs::TOKEN_TEXT.as_bytes() {
+            Some(Self::Token)
+        } else {
+            (text == programs::TOKEN_2022_TEXT.as_bytes()).then_some(Self::Token2022)
+        }
+    }
+}
+
+impl<'a> Transaction<'a> {
+    pub fn signature(&self) -> &'a Signature {
+        &self.buffers.signatures[0]
+    }
+
+    pub fn fee_payer(&self) -> &'a Key {
+        &self.buffers.keys[0]
+    }
+
+    pub fn program(&self, call: &Call) -> &'a Key {
+        &self.buffers.keys[usize::from(call.program)]
+    }
+
+    /// Indexes into `keys`.
+    pub fn accounts(&self, call: &Call) -> &'a [u8] {
+        &self.buffers.payload[call.accounts()]
+    }
+
+    pub fn data(&self, call: &Call) -> &'a [u8] {
+        &self.buffers.payload[call.data()]
+    }
+
+    /// Every line, as the node wrote it.
+    pub fn logs(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let Self { frame, buffers } = *self;
+        buffers.logs.iter().map(move |line| line.text(frame, &buffers.unescaped))
+    }
+
+    /// The line without its `Program log: ` or `Program data: `.
+    pub fn text(&self, written: &Written) -> &'a [u8] {
+        let line = self.buffers.logs[written.line].text(self.frame, &self.buffers.unescaped);
+        &line[written.kind.prefix().len()..]
+    }
+}
+
+impl Deref for Transaction<'_> {
+    type Target = Buffers;
+
+    fn deref(&self) -> &Buffers {
+        self.buffers
+    }
+}

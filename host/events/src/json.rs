@@ -1,0 +1,98 @@
+use slotweir_chain::Key;
+
+use crate::{
+    Kind,
+    fields::{Field, Spelt, Writer},
+};
+
+/// One object a line.
+pub struct Json;
+
+#[inline(always)]
+fn bare(out: &mut Vec<u8>, field: Field, value: &str) {
+    out.extend_from_slice(field.json.as_bytes());
+    out.extend_from_slice(value.as_bytes());
+}
+
+#[inline(always)]
+fn quoted(out: &mut Vec<u8>, field: Field, value: impl FnOnce(&mut Vec<u8>)) {
+    bare(out, field, "\"");
+    value(out);
+    out.push(b'"');
+}
+
+impl Writer for Json {
+    #[inline]
+    fn begin(out: &mut Vec<u8>, kind: Kind) {
+        out.extend_from_slice(b"{\"kind\":\"");
+        out.extend_from_slice(kind.name().as_bytes());
+        out.push(b'"');
+    }
+
+    #[inline]
+    fn end(out: &mut Vec<u8>) {
+        out.extend_from_slice(b"}\n");
+    }
+
+    #[inline]
+    fn null(out: &mut Vec<u8>, field: Field) {
+        bare(out, field, "null");
+    }
+
+    #[inline]
+    fn flag(out: &mut Vec<u8>, field: Field, value: bool) {
+        bare(out, field, if value { "true" } else { "false" });
+    }
+
+    #[inline]
+    fn number(out: &mut Vec<u8>, field: Field, value: u64) {
+        bare(out, field, itoa::Buffer::new().format(value));
+    }
+
+    #[inline]
+    fn signed(out: &mut Vec<u8>, field: Field, value: i64) {
+        bare(out, field, itoa::Buffer::new().format(value));
+    }
+
+    #[inline]
+    fn amount(out: &mut Vec<u8>, field: Field, value: u64) {
+        Self::plain(out, field, itoa::Buffer::new().format(value).as_bytes());
+    }
+
+    fn wide(out: &mut Vec<u8>, field: Field, value: u128) {
+        Self::plain(out, field, itoa::Buffer::new().format(value).as_bytes());
+    }
+
+    #[inline]
+    fn choice(out: &mut Vec<u8>, field: Field, name: &'static str, _: u8) {
+        Self::plain(out, field, name.as_bytes());
+    }
+
+    fn text(out: &mut Vec<u8>, field: Field, value: &str) {
+        bare(out, field, "");
+        serde_json::to_writer(out, value).expect("a vector takes any string");
+    }
+
+    #[inline(always)]
+    fn plain(out: &mut Vec<u8>, field: Field, value: &[u8]) {
+        quoted(out, field, |out| out.extend_from_slice(value));
+    }
+
+    fn json(out: &mut Vec<u8>, field: Field, value: &str) {
+        bare(out, field, value);
+    }
+
+    fn bytes(out: &mut Vec<u8>, field: Field, value: &[u8]) {
+        quoted(out, field, |out| base64_simd::STANDARD.encode_append(value, out));
+    }
+
+    #[inline]
+    fn key(out: &mut Vec<u8>, field: Field, value: &Key) {
+        quoted(out, field, |out| value.push_base58(out));
+    }
+
+    #[inline]
+    fn spelt(out: &mut Vec<u8>, field: Field, value: &Spelt<'_>) {
+        Self::plain(out, field, value.base58);
+    }
+}

@@ -1,0 +1,5 @@
+//! Live streams behind one interface, and the RPC client.
+
+mod intake;
+
+pub use intake::*;
