@@ -6,6 +6,7 @@
 pub mod base58;
 mod calls;
 mod error;
+pub mod geyser;
 pub mod json;
 mod key;
 mod logs;
