@@ -1,0 +1,43 @@
+//! The sinks themselves. A new one implements [`Sink`], gets a [`Target`], and joins the
+//! conformance suite.
+
+mod file;
+pub mod nats;
+mod pipe;
+mod torn_line;
+
+use std::{
+    fs,
+    io::{self, IsTerminal},
+};
+
+use anyhow::Context;
+use slotweir_events::Format;
+
+use self::{file::FileSink, nats::NatsSink, pipe::PipeSink};
+use crate::{SinkConfig, config::Target, delivery::Sink};
+
+/// Fails on what the user must mend first. Servers are not contacted.
+pub fn open(config: &SinkConfig) -> anyhow::Result<(Box<dyn Sink>, Format)> {
+    let is_table = matches!(config.target, Target::Stdout) && io::stdout().is_terminal();
+    let format = config.format.unwrap_or(if is_table { Format::Table } else { Format::Json });
+    let sink: Box<dyn Sink> = match &config.target {
+        Target::Stdout => Box::new(PipeSink::stdout(format)?),
+        Target::File(path) => {
+            let context = || format!("cannot open {}", path.display());
+            match fs::metadata(path) {
+                Ok(found) if !found.is_file() => {
+                    Box::new(PipeSink::special_file(path, &found).with_context(context)?)
+                }
+                _ => Box::new(FileSink::open(path).with_context(context)?),
+            }
+        }
+        Target::Nats(nats) => Box::new(NatsSink::new(nats, format)?),
+    };
+    Ok((sink, format))
+}
+
+fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    (one.dev(), one.ino()) == (other.dev(), other.ino())
+}
