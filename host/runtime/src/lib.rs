@@ -1,1 +1,25 @@
+//! Runs decoder components in a sandbox. It knows no DEX.
+//!
+//! A [`Sandbox`] compiles a [`Plugin`]. A [`PluginSet`] routes programs to plugins. Each worker
+//! thread has a [`Decoder`], with its own instances, that turns frames into rows.
 
+mod batch;
+mod bindings;
+pub mod bundled;
+mod convert;
+mod decoder;
+mod instance;
+mod lane;
+mod manifest;
+mod pending;
+mod plugin;
+mod record;
+mod sandbox;
+mod set;
+
+pub use decoder::{Counts, Decoder, Item};
+pub use manifest::{Manifest, Program, Role};
+pub use plugin::{Plugin, Provenance};
+pub use record::{PluginReport, Undecoded};
+pub use sandbox::{Limits, Sandbox};
+pub use set::{PluginSet, Selection};

@@ -23,6 +23,8 @@ struct Document<'a> {
     block: BlockInfo,
     parent: Option<Slot>,
     is_null_block: bool,
+    /// `slotweir record` marks filtered blocks, in which a position is no index.
+    is_filtered: bool,
     entry: Entry<'a>,
     index: Option<u32>,
     root: Option<Slot>,
@@ -109,10 +111,11 @@ impl Reader {
                         find_slot_ahead(json, document)?;
                     }
                     let slot = *document.block_slot.insert(document.slot(json)?);
-                    self.block_transactions(json, slot, visitor)?;
+                    self.block_transactions(json, slot, !document.is_filtered, visitor)?;
                 }
                 b"slot" => document.slot = Some(json.integer()?),
                 b"parentSlot" | b"parent" => document.parent = Some(json.integer()?),
+                b"filtered" => document.is_filtered = json.boolean()?,
                 b"root" => document.root = Some(json.integer()?),
                 b"blockhash" => document.block.hash = Some(json.key()?),
                 b"previousBlockhash" => document.block.parent_hash = Some(json.key()?),
@@ -131,12 +134,13 @@ impl Reader {
         &mut self,
         json: &mut Scanner<'_>,
         slot: Slot,
+        is_whole: bool,
         visitor: &mut impl Visitor,
     ) -> Result<()> {
         json.array(|json, index| {
             let (start, mut entry) = (*json, Entry::default());
             json.object(|json, name| entry.member(json, name))?;
-            self.transaction(&start, &entry, slot, Some(index as u32), visitor)
+            self.transaction(&start, &entry, slot, is_whole.then_some(index as u32), visitor)
         })
     }
 

@@ -30,15 +30,29 @@ impl Reader {
         slot: Option<Slot>,
         visitor: &mut impl Visitor,
     ) -> Result<(), ReadError> {
-        let mut json = Scanner::new(text);
-        while let Some(first) = json.peek() {
-            match first {
-                b'[' => json.array(|json, _| self.document(json, slot, visitor))?,
-                b'{' => self.document(&mut json, slot, visitor)?,
-                _ => return Err(json.error(Fault::Expected("a JSON object"))),
-            }
+        let mut at = 0;
+        while let Some(end) = self.read_next(text, at, slot, visitor)? {
+            at = end;
         }
         Ok(())
+    }
+
+    /// Reads the document, or array of them, that follows `at`. Gives its end, if there was one.
+    pub fn read_next(
+        &mut self,
+        text: &[u8],
+        at: usize,
+        slot: Option<Slot>,
+        visitor: &mut impl Visitor,
+    ) -> Result<Option<usize>, ReadError> {
+        let mut json = Scanner { text, at };
+        match json.peek() {
+            None => return Ok(None),
+            Some(b'[') => json.array(|json, _| self.document(json, slot, visitor))?,
+            Some(b'{') => self.document(&mut json, slot, visitor)?,
+            Some(_) => return Err(json.error(Fault::Expected("a JSON object"))),
+        }
+        Ok(Some(json.at))
     }
 }
 
@@ -50,20 +64,4 @@ pub fn notification_slot(text: &[u8]) -> Option<Slot> {
         _ => result,
     };
     holder.member(b"slot")?.integer().ok()
-}
-
-/// The length of the whole documents at the start of `text`, which may go on in a later read.
-pub fn whole_documents(text: &[u8]) -> Result<usize, ReadError> {
-    let mut json = Scanner::new(text);
-    loop {
-        let end = json.at;
-        match json.peek() {
-            None => return Ok(end),
-            Some(b'{' | b'[') => match json.skip() {
-                Err(error) if error.fault == Fault::Truncated => return Ok(end),
-                skipped => skipped?,
-            },
-            Some(_) => return Err(json.error(Fault::Expected("a JSON object"))),
-        }
-    }
 }

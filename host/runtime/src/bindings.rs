@@ -1,0 +1,21 @@
+use slotweir_chain::Key;
+
+wasmtime::component::bindgen!({ path: "../../wit", world: "decoder" });
+
+pub use slotweir::plugin::{host, types};
+
+pub const PACKAGE: &str = "slotweir:plugin";
+/// Components of any patch release of this version load.
+pub const VERSION: &str = "0.1";
+
+#[inline]
+pub fn key_from_words(words: types::Key) -> Key {
+    let mut key = Key::default();
+    key.0.copy_from_slice(<[u64; 4]>::from(words).map(u64::to_le_bytes).as_flattened());
+    key
+}
+
+pub fn key_to_words(key: &Key) -> types::Key {
+    let words = key.0.as_chunks().0;
+    std::array::from_fn::<_, 4, _>(|at| u64::from_le_bytes(words[at])).into()
+}

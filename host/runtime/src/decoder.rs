@@ -1,0 +1,176 @@
+//! One worker's path from frames to rows.
+
+use std::{ops::AddAssign, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use slotweir_chain::{AccountUpdate, Key, Notice, Outcome, Parts, Transaction, Visitor};
+use slotweir_events::{Account, AccountRows, TransactionRows};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::{PluginSet, Selection, lane::Lane, pending::Pending};
+
+/// Past this, a larger batch saves nothing and leaves the processor's cache.
+const MAX_BATCH: usize = 128;
+
+/// Something that a frame held. `failed` names the plugins that failed on it.
+#[derive(Debug)]
+pub enum Item {
+    /// It called a plugin's program. It may have no rows.
+    Transaction { rows: TransactionRows, bank: Option<u64>, failed: Vec<String> },
+    Account { rows: Box<AccountRows>, failed: Vec<String> },
+    Notice(Notice),
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Counts {
+    pub transactions: u64,
+    pub failed: u64,
+    /// Their outcome is unknown, so they give no events.
+    pub without_status: u64,
+    /// They succeeded, and called a plugin's program.
+    pub routed: u64,
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.transactions += other.transactions;
+        self.failed += other.failed;
+        self.without_status += other.without_status;
+        self.routed += other.routed;
+    }
+}
+
+/// Give it to a reader as the visitor of any number of frames, then call [`finish`](Self::finish).
+pub struct Decoder {
+    set: Arc<PluginSet>,
+    selection: Arc<Selection>,
+    /// One for each plugin of the set.
+    lanes: Vec<Lane>,
+    pending: Pending,
+    /// The routed programs among the current transaction's keys: key index and route number.
+    mentioned: Vec<(usize, usize)>,
+    /// The lanes that have been offered the current transaction, and those that have a batch.
+    offered: Vec<usize>,
+    loaded: Vec<usize>,
+    pub counts: Counts,
+}
+
+impl Decoder {
+    pub fn new(set: &Arc<PluginSet>, selection: Arc<Selection>) -> Self {
+        let mut decoder = Self {
+            set: Arc::default(),
+            selection,
+            lanes: Vec::new(),
+            pending: Pending::default(),
+            mentioned: Vec::new(),
+            offered: Vec::new(),
+            loaded: Vec::new(),
+            counts: Counts::default(),
+        };
+        decoder.switch_to(set);
+        decoder
+    }
+
+    /// Later frames go to `set`. Plugins that are in both sets keep their instances.
+    pub fn switch_to(&mut self, set: &Arc<PluginSet>) {
+        if Arc::ptr_eq(set, &self.set) {
+            return;
+        }
+        self.run_plugins();
+        let mut old = std::mem::take(&mut self.lanes);
+        self.lanes.extend(set.plugins().iter().map(|plugin| {
+            let kept = old.iter().position(|lane| Arc::ptr_eq(&lane.plugin, plugin));
+            kept.map_or_else(|| Lane::new(Arc::clone(plugin)), |at| old.swap_remove(at))
+        }));
+        self.set = Arc::clone(set);
+        self.pending.forget_labels();
+    }
+
+    /// How many items [`finish`](Self::finish) would give now.
+    pub fn position(&self) -> usize {
+        self.pending.items.len()
+    }
+
+    /// Everything since the last call, in the order read.
+    pub fn finish(&mut self) -> impl ExactSizeIterator<Item = Item> {
+        self.run_plugins();
+        self.pending.drain()
+    }
+
+    fn run_plugins(&mut self) {
+        self.loaded.sort_unstable();
+        for lane in self.loaded.drain(..) {
+            self.lanes[lane].run(&self.set, &mut self.pending);
+        }
+        self.pending.settle(&self.set);
+    }
+}
+
+impl Visitor for Decoder {
+    #[inline]
+    fn admits(&mut self, outcome: Outcome) -> bool {
+        self.counts.transactions += 1;
+        self.counts.failed += u64::from(outcome == Outcome::Failed);
+        self.counts.without_status += u64::from(outcome == Outcome::Unknown);
+        outcome == Outcome::Succeeded
+    }
+
+    #[inline]
+    fn select(&mut self, keys: &[Key]) -> Option<Parts> {
+        self.mentioned.clear();
+        let routed = keys.iter().enumerate().filter_map(|(at, key)| Some((at, self.set.route_number(key)?)));
+        self.mentioned.extend(routed);
+        let needs = self.mentioned.iter().map(|&(_, route)| self.set.route(route).needs);
+        needs.reduce(Parts::union).filter(|_| self.selection.allows(keys))
+    }
+
+    fn transaction(&mut self, transaction: Transaction<'_>) {
+        for (at, call) in transaction.calls.iter().enumerate() {
+            let Some(&(_, route)) = self.mentioned.iter().find(|(key, _)| *key == usize::from(call.program)) else {
+                continue;
+            };
+            for target in self.set.route(route).targets() {
+                if self.lanes[target.plugin].offer(at, target.program, transaction.data(call)) {
+                    self.offered.push(target.plugin);
+                }
+            }
+        }
+        if self.offered.is_empty() {
+            return;
+        }
+        self.counts.routed += 1;
+        let ticket = self.pending.admit(transaction);
+        for lane in self.offered.drain(..) {
+            if self.lanes[lane].push(transaction, ticket) {
+                self.loaded.push(lane);
+            }
+        }
+        if self.pending.waiting() >= MAX_BATCH {
+            self.run_plugins();
+        }
+    }
+
+    fn account(&mut self, update: AccountUpdate<'_>) {
+        let AccountUpdate { slot, address, owner, lamports, executable, data, signature } = update;
+        let (mut custom, mut failed) = (Vec::new(), Vec::new());
+        for &lane in self.set.plugins_for_accounts_of(&owner) {
+            match self.lanes[lane].decode_account(&update) {
+                Some(events) => custom.extend(events),
+                None => failed.push(self.lanes[lane].plugin.name().to_owned()),
+            }
+        }
+        let is_wanted = self.selection.accounts.contains(&address) || self.selection.account_owners.contains(&owner);
+        if !is_wanted && custom.is_empty() && failed.is_empty() {
+            return;
+        }
+        let account = is_wanted.then(|| Account { owner, lamports, executable, data: data.to_vec() });
+        let written_by = signature.as_ref().map_or(&[][..], |signature| &signature.0);
+        let state_hash = [&owner.0, data, written_by].iter().fold(lamports, |seed, part| xxh3_64_with_seed(part, seed));
+        let rows = Box::new(AccountRows { slot, address, signature, state_hash, account, custom });
+        self.pending.items.push(Item::Account { rows, failed });
+    }
+
+    fn notice(&mut self, notice: Notice) {
+        self.pending.items.push(Item::Notice(notice));
+    }
+}

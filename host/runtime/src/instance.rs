@@ -1,0 +1,130 @@
+//! One running copy of a plugin. After any error it is thrown away.
+
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use slotweir_events::printable;
+use wasmtime::{ResourceLimiter, Store, Trap};
+
+use crate::{
+    Limits,
+    bindings::{
+        Decoder, DecoderPre,
+        host::{self, Level},
+        types,
+    },
+    record::Record,
+    sandbox::TICK,
+};
+
+/// What one call may return, in bytes.
+const MAX_OUTPUT: usize = 32 << 20;
+const MAX_TABLE_ELEMENTS: usize = 1 << 20;
+const MAX_LOG_CHARACTERS: usize = 1000;
+
+/// The host's side of an instance.
+pub struct Guest {
+    name: Arc<str>,
+    record: Arc<Record>,
+    memory_left: usize,
+    table_elements_left: usize,
+    was_refused_memory: bool,
+    last_error: Option<String>,
+}
+
+impl host::Host for Guest {
+    fn log(&mut self, level: Level, message: String) {
+        let end = message.floor_char_boundary(MAX_LOG_CHARACTERS);
+        let (plugin, message) = (&*self.name, printable(&message[..end]));
+        if self.record.may_log() {
+            match level {
+                Level::Debug => tracing::debug!(plugin, "{message}"),
+                Level::Info => tracing::info!(plugin, "{message}"),
+                Level::Warn | Level::Error => tracing::warn!(plugin, "{message}"),
+            }
+        }
+        if level == Level::Error {
+            self.last_error = Some(message);
+        }
+    }
+}
+
+/// The limits are on the sum, since a component may have many memories and tables.
+impl ResourceLimiter for Guest {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        let is_granted = take(&mut self.memory_left, desired - current);
+        self.was_refused_memory |= !is_granted;
+        Ok(is_granted)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(take(&mut self.table_elements_left, desired - current))
+    }
+
+    fn memories(&self) -> usize {
+        8
+    }
+}
+
+fn take(left: &mut usize, wanted: usize) -> bool {
+    left.checked_sub(wanted).map(|rest| *left = rest).is_some()
+}
+
+pub struct Instance {
+    store: Store<Guest>,
+    exports: Decoder,
+    limits: Limits,
+}
+
+impl Instance {
+    pub fn start(
+        code: &DecoderPre<Guest>,
+        config: &str,
+        name: Arc<str>,
+        record: Arc<Record>,
+        limits: Limits,
+    ) -> anyhow::Result<(Self, types::Manifest)> {
+        let guest = Guest {
+            name,
+            record,
+            memory_left: limits.memory,
+            table_elements_left: MAX_TABLE_ELEMENTS,
+            was_refused_memory: false,
+            last_error: None,
+        };
+        let mut store = Store::new(code.engine(), guest);
+        store.limiter(|guest| guest);
+        store.set_hostcall_fuel(MAX_OUTPUT);
+        let exports = guarded(&mut store, limits, |store| code.instantiate(store))?;
+        let manifest = guarded(&mut store, limits, |store| exports.call_init(store, config))?;
+        let manifest = manifest.map_err(|reason| anyhow!("it refused its config: {:.2000}", printable(&reason)))?;
+        Ok((Self { store, exports, limits }, manifest))
+    }
+
+    pub fn decode(&mut self, batch: &types::Batch) -> anyhow::Result<types::Decoded> {
+        guarded(&mut self.store, self.limits, |store| self.exports.call_decode(store, batch))
+    }
+
+    pub fn decode_accounts(&mut self, updates: &[types::AccountUpdate]) -> anyhow::Result<Vec<types::AccountEvent>> {
+        guarded(&mut self.store, self.limits, |store| self.exports.call_decode_accounts(store, updates))
+    }
+}
+
+/// Runs guest code under the deadline, and says in plain words why it failed.
+fn guarded<T>(
+    store: &mut Store<Guest>,
+    limits: Limits,
+    call: impl FnOnce(&mut Store<Guest>) -> wasmtime::Result<T>,
+) -> anyhow::Result<T> {
+    store.set_epoch_deadline((limits.time.as_millis() / TICK.as_millis()) as u64 + 1);
+    store.data_mut().last_error = None;
+    call(store).map_err(|error| {
+        let guest = store.data_mut();
+        match (error.downcast_ref::<Trap>(), guest.last_error.take()) {
+            (Some(Trap::Interrupt), _) => anyhow!("it ran past its time limit of {:?}", limits.time),
+            _ if guest.was_refused_memory => anyhow!("it ran past its memory limit of {} MiB", limits.memory >> 20),
+            (Some(_), Some(message)) => anyhow!("it trapped: {message}"),
+            _ => anyhow!("{}", printable(&error.root_cause().to_string())),
+        }
+    })
+}

@@ -1,0 +1,162 @@
+//! Transactions that are out with plugins, and the merging of what comes back.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use slotweir_chain::{Key, Transaction};
+use slotweir_events::{Body, Label, Row, TransactionRows};
+
+use crate::{Item, PluginSet};
+
+/// Programs are chosen by whoever sends a transaction, so their labels must not pile up.
+const MAX_FALLBACK_LABELS: usize = 1024;
+
+/// What the host remembers of a call after its transaction's buffers have been reused.
+pub struct Site {
+    pub program: Key,
+    ix: u16,
+    inner: Option<u16>,
+    parent: Option<u16>,
+    end: u16,
+    has_swap: bool,
+}
+
+/// Finds a waiting transaction.
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    item: usize,
+    first_site: usize,
+    pub calls: usize,
+}
+
+/// An event that has passed all checks.
+pub struct Accepted {
+    pub ticket: Ticket,
+    pub call: usize,
+    pub label: Arc<Label>,
+    pub body: Body,
+}
+
+#[derive(Default)]
+pub struct Pending {
+    pub items: Vec<Item>,
+    /// The items before this one are finished.
+    settled: usize,
+    sites: Vec<Site>,
+    fallbacks: Vec<Accepted>,
+    fallback_labels: FxHashMap<Key, Arc<Label>>,
+}
+
+impl Pending {
+    pub fn admit(&mut self, transaction: Transaction<'_>) -> Ticket {
+        let ticket = Ticket { item: self.items.len(), first_site: self.sites.len(), calls: transaction.calls.len() };
+        self.sites.extend(transaction.calls.iter().map(|call| Site {
+            program: *transaction.program(call),
+            ix: call.ix,
+            inner: call.inner,
+            parent: call.parent,
+            end: call.end,
+            has_swap: false,
+        }));
+        let rows = TransactionRows {
+            slot: transaction.slot,
+            index: transaction.index,
+            signature: *transaction.signature(),
+            signer: *transaction.fee_payer(),
+            rows: Vec::new(),
+        };
+        self.items.push(Item::Transaction { rows, bank: transaction.bank, failed: Vec::new() });
+        ticket
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.items.len() - self.settled
+    }
+
+    pub fn site(&self, ticket: Ticket, call: usize) -> &Site {
+        &self.sites[ticket.first_site + call]
+    }
+
+    /// Its rows, and the plugins that failed on it.
+    pub fn transaction(&mut self, ticket: Ticket) -> (&mut TransactionRows, &mut Vec<String>) {
+        match &mut self.items[ticket.item] {
+            Item::Transaction { rows, failed, .. } => (rows, failed),
+            _ => unreachable!("tickets are given for transactions only"),
+        }
+    }
+
+    pub fn add(&mut self, Accepted { ticket, call, label, mut body }: Accepted) {
+        let sites = &mut self.sites[ticket.first_site..];
+        if let Body::Swap(swap) = &mut body {
+            swap.router = sites[call].parent.map(|parent| sites[usize::from(parent)].program);
+            sites[call].has_swap = true;
+        }
+        let Site { ix, inner, .. } = sites[call];
+        self.transaction(ticket).0.rows.push(Row { ix, inner, hop: 0, label, body });
+    }
+
+    pub fn add_fallback(&mut self, swap: Accepted) {
+        self.fallbacks.push(swap);
+    }
+
+    /// Once every plugin has answered: decides on fallbacks, and puts rows in chain order.
+    pub fn settle(&mut self, set: &PluginSet) {
+        let mut fallbacks = std::mem::take(&mut self.fallbacks);
+        for mut swap in fallbacks.drain(..) {
+            let sites = &self.sites[swap.ticket.first_site..];
+            let site = &sites[swap.call];
+            if !sites[swap.call..site.end.into()].iter().any(|site| site.has_swap) {
+                swap.label = self.fallback_label(site.program, &swap.label, set);
+                self.add(swap);
+            }
+        }
+        self.fallbacks = fallbacks;
+        for item in &mut self.items[self.settled..] {
+            if let Item::Transaction { rows, .. } = item {
+                number_hops(&mut rows.rows);
+            }
+        }
+        self.settled = self.items.len();
+        self.sites.clear();
+    }
+
+    pub fn drain(&mut self) -> std::vec::Drain<'_, Item> {
+        self.settled = 0;
+        self.items.drain(..)
+    }
+
+    pub fn forget_labels(&mut self) {
+        self.fallback_labels.clear();
+    }
+
+    /// A fallback swap goes under its venue's name, or its program id if no plugin owns it.
+    fn fallback_label(&mut self, program: Key, author: &Label, set: &PluginSet) -> Arc<Label> {
+        if let Some(label) = self.fallback_labels.get(&program).filter(|label| label.plugin == author.plugin) {
+            return Arc::clone(label);
+        }
+        if self.fallback_labels.len() >= MAX_FALLBACK_LABELS {
+            self.forget_labels();
+        }
+        let protocol = match set.owner_of(&program) {
+            Some(owner) => set.plugins()[owner.plugin].manifest.programs[owner.program].protocol.clone(),
+            None => program.to_string(),
+        };
+        let label = Arc::new(Label { protocol, ..author.clone() });
+        self.fallback_labels.insert(program, Arc::clone(&label));
+        label
+    }
+}
+
+fn number_hops(rows: &mut [Row]) {
+    let place = |row: &Row| (row.ix, row.inner);
+    rows.sort_by_key(place);
+    for at in 1..rows.len() {
+        let (earlier, [row, ..]) = rows.split_at_mut(at) else { continue };
+        let mut same_call = earlier.iter().rev().take_while(|other| place(other) == place(row));
+        let previous = same_call.find(|other| match (&other.body, &row.body) {
+            (Body::Custom(a), Body::Custom(b)) => a.name() == b.name() && other.label.plugin == row.label.plugin,
+            (a, b) => a.kind() == b.kind(),
+        });
+        row.hop = previous.map_or(0, |other| other.hop + 1);
+    }
+}

@@ -1,0 +1,130 @@
+//! The plugins in force at one time, and which of them each program goes to.
+
+use std::sync::Arc;
+
+use anyhow::ensure;
+use rustc_hash::{FxHashMap, FxHashSet};
+use slotweir_chain::{Key, Parts};
+
+use crate::{Plugin, Provenance, Role};
+
+/// The user's own narrowing and widening of what the plugins ask for.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// If there are any, a transaction must mention one.
+    pub include: FxHashSet<Key>,
+    pub exclude: FxHashSet<Key>,
+    /// Updates of these accounts, and of those that `account_owners` own, are events themselves.
+    pub accounts: FxHashSet<Key>,
+    pub account_owners: FxHashSet<Key>,
+}
+
+impl Selection {
+    pub(crate) fn allows(&self, keys: &[Key]) -> bool {
+        let mentions = |list: &FxHashSet<Key>| keys.iter().any(|key| list.contains(key));
+        (self.include.is_empty() || mentions(&self.include)) && (self.exclude.is_empty() || !mentions(&self.exclude))
+    }
+}
+
+/// Never changes: loading or unloading makes a new one.
+#[derive(Default)]
+pub struct PluginSet {
+    /// By name, so that the order of loading never shows in the output.
+    plugins: Vec<Arc<Plugin>>,
+    routes: Vec<Route>,
+    route_of: FxHashMap<Key, usize>,
+    account_routes: FxHashMap<Key, Vec<usize>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Route {
+    pub needs: Parts,
+    pub owner: Option<Target>,
+    pub observers: Vec<Target>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Target {
+    pub plugin: usize,
+    /// Position in that plugin's manifest.
+    pub program: usize,
+}
+
+impl Route {
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
+        self.owner.iter().chain(&self.observers).copied()
+    }
+}
+
+impl PluginSet {
+    /// A plugin replaces an earlier one of the same name.
+    pub fn new(plugins: impl IntoIterator<Item = Arc<Plugin>>) -> anyhow::Result<Self> {
+        let mut set = Self::default();
+        for plugin in plugins {
+            match set.plugins.binary_search_by(|known| known.name().cmp(plugin.name())) {
+                Ok(at) => set.plugins[at] = plugin,
+                Err(at) => set.plugins.insert(at, plugin),
+            }
+        }
+        for at in 0..set.plugins.len() {
+            set.route_to(at)?;
+        }
+        Ok(set)
+    }
+
+    fn route_to(&mut self, at: usize) -> anyhow::Result<()> {
+        let plugin = &self.plugins[at];
+        for owner in &plugin.manifest.account_owners {
+            self.account_routes.entry(*owner).or_default().push(at);
+        }
+        for (position, program) in plugin.manifest.programs.iter().enumerate() {
+            let number = *self.route_of.entry(program.id).or_insert_with(|| {
+                self.routes.push(Route::default());
+                self.routes.len() - 1
+            });
+            let (route, target) = (&mut self.routes[number], Target { plugin: at, program: position });
+            route.needs |= plugin.manifest.needs;
+            match (program.role, route.owner.map(|owner| &self.plugins[owner.plugin])) {
+                (Role::Observer, _) => route.observers.push(target),
+                (Role::Owner, None) => route.owner = Some(target),
+                (Role::Owner, Some(rival)) => {
+                    let (first, second, id) = (rival.name(), plugin.name(), program.id);
+                    ensure!(rival.provenance != plugin.provenance, "the plugins {first} and {second} both own the program {id}: unload one");
+                    if plugin.provenance == Provenance::Loaded {
+                        route.owner = Some(target);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn plugins(&self) -> &[Arc<Plugin>] {
+        &self.plugins
+    }
+
+    pub fn programs(&self) -> impl Iterator<Item = Key> {
+        self.route_of.keys().copied()
+    }
+
+    pub fn account_owners(&self) -> impl Iterator<Item = Key> {
+        self.account_routes.keys().copied()
+    }
+
+    #[inline]
+    pub(crate) fn route_number(&self, program: &Key) -> Option<usize> {
+        self.route_of.get(program).copied()
+    }
+
+    pub(crate) fn route(&self, number: usize) -> &Route {
+        &self.routes[number]
+    }
+
+    pub(crate) fn owner_of(&self, program: &Key) -> Option<Target> {
+        self.routes[self.route_number(program)?].owner
+    }
+
+    pub(crate) fn plugins_for_accounts_of(&self, owner: &Key) -> &[usize] {
+        self.account_routes.get(owner).map_or(&[], Vec::as_slice)
+    }
+}
