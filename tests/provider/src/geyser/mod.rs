@@ -1,0 +1,189 @@
+//! Yellowstone's `Subscribe`: authentication, requests, pings and replay.
+
+mod convert;
+mod filters;
+
+use std::{convert::Infallible, time::SystemTime};
+
+use bytes::BufMut;
+pub use convert::{error, header, info, instruction, lookup};
+pub use filters::Filters;
+use futures_util::{StreamExt, stream};
+use hyper::{body::Incoming, server::conn::http2};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use prost::Message;
+use tokio::time::{Instant, interval_at};
+use tonic::{
+    Request, Response, Status, Streaming,
+    codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder},
+    codegen::BoxStream,
+    server::{Grpc, StreamingService},
+};
+use yellowstone_grpc_proto::geyser::{subscribe_update::UpdateOneof, *};
+
+use crate::{
+    Level,
+    ledger::Ledger,
+    listener::Socket,
+    node::{Feed, Handle, Node},
+};
+
+pub async fn serve(socket: Socket, connection: usize, handle: Handle) {
+    let service = hyper::service::service_fn(move |request: hyper::Request<Incoming>| {
+        let subscribe = Subscribe { connection, handle: handle.clone() };
+        async move {
+            if request.uri().path() != "/geyser.Geyser/Subscribe" {
+                return Ok(Status::unimplemented("the simulator has only Subscribe").into_http());
+            }
+            let mut grpc = Grpc::new(RawUpdates);
+            for encoding in [CompressionEncoding::Gzip, CompressionEncoding::Zstd] {
+                grpc = grpc.accept_compressed(encoding).send_compressed(encoding);
+            }
+            Ok::<_, Infallible>(grpc.streaming(subscribe, request).await)
+        }
+    });
+    // A client that goes away is no fault of the server's.
+    let _ = http2::Builder::new(TokioExecutor::new())
+        .serve_connection(TokioIo::new(socket), service)
+        .await;
+}
+
+struct Subscribe {
+    connection: usize,
+    handle: Handle,
+}
+
+impl StreamingService<SubscribeRequest> for Subscribe {
+    type Response = Vec<u8>;
+    type ResponseStream = BoxStream<Vec<u8>>;
+    type Future = std::future::Ready<Result<Response<Self::ResponseStream>, Status>>;
+
+    fn call(&mut self, request: Request<Streaming<SubscribeRequest>>) -> Self::Future {
+        let mut node = self.handle.node();
+        let header = |name| Some(request.metadata().get(name)?.to_str().ok()?.to_owned());
+        if node.options.token.is_some() && header("x-token") != node.options.token {
+            return std::future::ready(Err(Status::unauthenticated("No valid auth token")));
+        }
+        node.record.grpc_encodings.extend(header("grpc-accept-encoding"));
+        let (id, inbox) = node.open_stream(self.connection, Feed::Geyser(None));
+        tokio::spawn(converse(request.into_inner(), id, self.handle.clone()));
+        let updates = stream::unfold(inbox, async |mut inbox| Some((inbox.next().await?, inbox)));
+        std::future::ready(Ok(Response::new(updates.boxed())))
+    }
+}
+
+/// Takes requests and sends pings for as long as the stream lives, even once the requests end.
+async fn converse(requests: Streaming<SubscribeRequest>, id: u64, handle: Handle) {
+    let period = handle.node().options.ping_interval;
+    let mut pings = interval_at(Instant::now() + period, period);
+    let mut requests = requests.chain(stream::pending());
+    loop {
+        let request = tokio::select! {
+            request = requests.next() => request,
+            _ = pings.tick() => None,
+        };
+        if !handle.with(|node, ledger| answer(node, ledger, id, request)) {
+            return;
+        }
+    }
+}
+
+/// With no request, pings. Gives whether the stream lives on.
+fn answer(
+    node: &mut Node,
+    ledger: &Ledger,
+    id: u64,
+    request: Option<Result<SubscribeRequest, Status>>,
+) -> bool {
+    let Some(stream) = node.streams.get(&id) else { return false };
+    match request {
+        None => stream.outbox.send(update(Vec::new(), UpdateOneof::Ping(SubscribeUpdatePing {}))),
+        Some(Ok(SubscribeRequest { ping: Some(SubscribeRequestPing { id }), .. })) => {
+            node.record.pings += 1;
+            stream.outbox.send(update(Vec::new(), UpdateOneof::Pong(SubscribeUpdatePong { id })));
+        }
+        Some(request) => {
+            if let Err(status) = request.and_then(|request| subscribe(node, ledger, id, request)) {
+                node.streams.remove(&id).expect("a live stream").outbox.end(status);
+                return false;
+            }
+        }
+    }
+    true
+}
+
+/// Replaces the stream's filters, with no acknowledgement.
+fn subscribe(
+    node: &mut Node,
+    ledger: &Ledger,
+    id: u64,
+    request: SubscribeRequest,
+) -> Result<(), Status> {
+    let Node { options, record, streams, .. } = node;
+    record.grpc_requests.push(request.clone());
+    let filters = Filters::new(&request, options.filter_keys)
+        .map_err(|cause| Status::invalid_argument(format!("failed to create filter: {cause}")))?;
+    let stream = streams.get_mut(&id).expect("a live stream");
+    stream.feed = Feed::Geyser(Some(filters));
+
+    let Some(from_slot) = request.from_slot else { return Ok(()) };
+    let tip = ledger.tip(Level::Processed);
+    let oldest = (tip + 1).saturating_sub(options.replay_slots).max(ledger.first_slot);
+    if options.replay_slots == 0 {
+        return Err(Status::internal("from_slot is not supported"));
+    } else if from_slot > tip {
+        return Err(Status::internal("failed to get replay response"));
+    } else if from_slot < oldest {
+        let message =
+            format!("broadcast from {from_slot} is not available, last available: {oldest}");
+        return Err(Status::out_of_range(message));
+    }
+    for notice in ledger.history.iter().filter(|notice| notice.bank.slot >= from_slot) {
+        stream.tell(notice, options, record);
+    }
+    Ok(())
+}
+
+fn update(filters: Vec<String>, content: UpdateOneof) -> Vec<u8> {
+    let created_at = Some(SystemTime::now().into());
+    SubscribeUpdate { filters, update_oneof: Some(content), created_at }.encode_to_vec()
+}
+
+/// Sends updates that are already bytes, so that a test can spoil them.
+struct RawUpdates;
+
+impl Codec for RawUpdates {
+    type Encode = Vec<u8>;
+    type Decode = SubscribeRequest;
+    type Encoder = Self;
+    type Decoder = Self;
+
+    fn encoder(&mut self) -> Self {
+        Self
+    }
+
+    fn decoder(&mut self) -> Self {
+        Self
+    }
+}
+
+impl Encoder for RawUpdates {
+    type Item = Vec<u8>;
+    type Error = Status;
+
+    fn encode(&mut self, update: Vec<u8>, out: &mut EncodeBuf<'_>) -> Result<(), Status> {
+        out.put_slice(&update);
+        Ok(())
+    }
+}
+
+impl Decoder for RawUpdates {
+    type Item = SubscribeRequest;
+    type Error = Status;
+
+    fn decode(&mut self, bytes: &mut DecodeBuf<'_>) -> Result<Option<SubscribeRequest>, Status> {
+        SubscribeRequest::decode(bytes)
+            .map(Some)
+            .map_err(|error| Status::internal(error.to_string()))
+    }
+}
