@@ -1,0 +1,193 @@
+//! The trait that a plugin implements, and the macros that export it.
+
+use crate::{
+    AccountUpdate, Body, CurveCompleted, Custom, Instruction, Liquidity, Manifest, Migrated,
+    PoolCreated, Route, Swap, TokenLaunched, Verdict, bindings::slotweir::plugin::types::Event,
+};
+
+/// A pure function of a transaction and a config. One with no config needs only [`crate::plugin!`].
+pub trait Decoder: Sized {
+    /// `config` is a JSON object. An error is shown to the operator as it is.
+    fn init(config: &str) -> Result<(Self, Manifest), String>;
+
+    /// Runs on each call to the manifest's programs, but for Anchor's own event and IDL calls.
+    fn decode(&self, ix: Instruction, out: &mut Output) -> Verdict;
+
+    /// Runs on each update of an account that one of the manifest's `account_owners` owns.
+    fn decode_account(&self, _update: &AccountUpdate) -> Option<Custom> {
+        None
+    }
+}
+
+pub struct Output {
+    events: Vec<Event>,
+    transaction: u32,
+}
+
+impl Output {
+    /// Puts an event on a call. `None` stands for one that could not be read, so gives `Unknown`.
+    pub fn emit(&mut self, ix: Instruction, body: Option<impl Into<Body>>) -> Verdict {
+        let Some(body) = body else { return Verdict::Unknown };
+        let (transaction, call) = (self.transaction, ix.index as u32);
+        self.events.push(Event { transaction, call, body: body.into() });
+        Verdict::Decoded
+    }
+
+    /// Emits those that could be read. `Unknown` if one could not, or there are none.
+    pub fn emit_all<B: Into<Body>>(
+        &mut self,
+        ix: Instruction,
+        bodies: impl IntoIterator<Item = Option<B>>,
+    ) -> Verdict {
+        let verdicts = bodies.into_iter().map(|body| self.emit(ix, body));
+        verdicts.reduce(Verdict::and).unwrap_or(Verdict::Unknown)
+    }
+}
+
+impl Verdict {
+    /// The verdict on a call with two parts.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Unknown, _) | (_, Self::Irrelevant) => self,
+            _ => other,
+        }
+    }
+}
+
+macro_rules! bodies {
+    ($($kind:ident),+) => {
+        $(impl From<$kind> for Body {
+            fn from(event: $kind) -> Self {
+                Self::$kind(event)
+            }
+        })+
+    };
+}
+
+bodies!(Swap, Route, PoolCreated, Liquidity, TokenLaunched, CurveCompleted, Migrated, Custom);
+
+/// Declares and exports `Plugin`, the owner of one program, which takes no config.
+///
+/// ```ignore
+/// slotweir_sdk::plugin! {
+///     name: "my-dex",
+///     program: "CPMMoo8L3F4NbTegBCKVNunggL7H1ZpdTHKxQB5qKP1C",
+///     discriminator_length: 8,
+///     needs: TOKEN_BALANCES | LOGS,
+///     decode: decode,
+/// }
+/// ```
+#[macro_export]
+macro_rules! plugin {
+    (
+        name: $name:expr,
+        program: $program:expr,
+        discriminator_length: $length:expr,
+        needs: $($need:ident)|*,
+        decode: $decode:expr $(,)?
+    ) => {
+        pub struct Plugin;
+
+        impl $crate::Decoder for Plugin {
+            fn init(_config: &str) -> Result<(Self, $crate::Manifest), String> {
+                let program = $crate::Program {
+                    id: const { $crate::key($program) },
+                    role: $crate::Role::Owner,
+                    protocol: None,
+                    discriminator_length: $length,
+                };
+                let manifest = $crate::Manifest {
+                    name: $name.into(),
+                    version: env!("CARGO_PKG_VERSION").into(),
+                    programs: vec![program],
+                    needs: $crate::Needs::empty() $(| $crate::Needs::$need)*,
+                    account_owners: Vec::new(),
+                };
+                Ok((Self, manifest))
+            }
+
+            fn decode(&self, ix: $crate::Instruction, out: &mut $crate::Output) -> $crate::Verdict {
+                $decode(ix, out)
+            }
+        }
+
+        $crate::export!(Plugin);
+    };
+}
+
+/// Exports a [`Decoder`] from a component. On other targets it does nothing, so that the crate
+/// builds and tests natively too.
+#[macro_export]
+macro_rules! export {
+    ($decoder:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        #[allow(unsafe_code, reason = "the canonical ABI passes pointers")]
+        const _: () = {
+            use $crate::{bindings, glue};
+
+            static DECODER: std::sync::OnceLock<$decoder> = std::sync::OnceLock::new();
+            struct Component;
+
+            impl bindings::Guest for Component {
+                fn init(config: String) -> Result<bindings::Manifest, String> {
+                    glue::init(&DECODER, &config)
+                }
+
+                fn decode(batch: bindings::Batch) -> bindings::Decoded {
+                    glue::decode(DECODER.get().expect("init runs first"), &batch)
+                }
+
+                fn decode_accounts(
+                    updates: Vec<bindings::AccountUpdate>,
+                ) -> Vec<bindings::AccountEvent> {
+                    glue::decode_accounts(DECODER.get().expect("init runs first"), &updates)
+                }
+            }
+
+    bindings::export_component!(Component with_types_in bindings);
+        };
+    };
+}
+
+/// What [`export!`] calls.
+pub mod glue {
+    use std::{panic, sync::OnceLock};
+
+    use super::{Decoder, Output};
+    use crate::{
+        AccountUpdate, Fields, Instruction, Level, Manifest, Verdict,
+        anchor::{EVENT_CALL, IDL_CALL},
+        bindings::{AccountEvent, Batch, Decoded},
+        log,
+        transaction::transactions,
+    };
+
+    pub fn init<D: Decoder>(slot: &OnceLock<D>, config: &str) -> Result<Manifest, String> {
+        // A trap carries no text, so the host quotes this line.
+        panic::set_hook(Box::new(|panic| log(Level::Error, &panic.to_string())));
+        let (decoder, manifest) = D::init(config)?;
+        slot.set(decoder).map_err(|_| "init ran twice")?;
+        Ok(manifest)
+    }
+
+    pub fn decode(decoder: &impl Decoder, batch: &Batch) -> Decoded {
+        let mut out = Output { events: Vec::new(), transaction: 0 };
+        let mut verdicts = Vec::new();
+        for tx in transactions(batch) {
+            for &index in tx.offered {
+                let ix = Instruction { tx: &tx, index: index as usize };
+                verdicts.push(match ix.data().u64_at(0) {
+                    Some(EVENT_CALL | IDL_CALL) => Verdict::Irrelevant,
+                    _ => decoder.decode(ix, &mut out),
+                });
+            }
+            out.transaction += 1;
+        }
+        Decoded { events: out.events, verdicts }
+    }
+
+    pub fn decode_accounts(decoder: &impl Decoder, updates: &[AccountUpdate]) -> Vec<AccountEvent> {
+        let bodies = (0..).zip(updates.iter().map(|update| decoder.decode_account(update)));
+        bodies.filter_map(|(update, body)| Some(AccountEvent { update, body: body? })).collect()
+    }
+}
