@@ -37,7 +37,7 @@ impl Polling {
     }
 
     pub async fn serve(&self, outlet: &Outlet<'_>) -> Result<Infallible, Failure> {
-        let tip = self.rpc.slot(outlet.context.commitment).await?;
+        let tip = self.rpc.slot_once(outlet.context.commitment).await?;
         let resumed = outlet.resume_from().filter(|slot| tip.abs_diff(*slot) <= MAX_CATCH_UP);
         outlet.open(Delivery::Blocks, resumed);
         let (fetches, mut in_order) = mpsc::channel::<Fetch>(self.rpc.concurrency());

@@ -224,11 +224,14 @@ impl Pubsub {
             return Ok(Received::Notification(slot, payload));
         }
         match serde_json::from_slice(&payload) {
-            Ok(Reply { result: None, error: None }) => {
-                Err(Failure::BadFrame("it is no reply, and names no slot".into()))
+            Ok(Reply { result: None, error: None }) | Err(_) => {
+                // Much more than is ever shown, so that no secret is cut in two before it is blanked.
+                let start = String::from_utf8_lossy(&payload[..payload.len().min(16 << 10)]);
+                Err(Failure::BadFrame(format!(
+                    "it is no JSON-RPC reply, and names no slot: {start}"
+                )))
             }
             Ok(reply) => Ok(Received::Reply(reply)),
-            Err(error) => Err(Failure::BadFrame(format!("it is not JSON-RPC: {error}"))),
         }
     }
 }

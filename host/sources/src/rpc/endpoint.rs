@@ -4,12 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::ensure;
 use bytes::Bytes;
-use reqwest::{
-    Client, Response, StatusCode,
-    header::{CONTENT_TYPE, RETRY_AFTER},
-    redirect::Policy,
+use reqwest::{Client, Response, StatusCode, header::RETRY_AFTER, redirect::Policy};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
 };
-use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use slotweir_support::Backoff;
 
@@ -63,13 +62,11 @@ impl Endpoint {
 
     /// The whole response, whose `result` is not null.
     pub async fn call(&self, method: &'static str, params: Value) -> Result<Bytes, RpcError> {
-        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
-        let request = Bytes::from(request.to_string());
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1));
         let mut attempts = 0;
         loop {
             attempts += 1;
-            let (result, pause) = self.attempt(method, request.clone()).await;
+            let (result, pause) = self.attempt(method, &params).await;
             match result {
                 _ if attempts == MAX_ATTEMPTS => return result,
                 Err(RpcError::RateLimited) if pause <= MAX_AWAITED_PAUSE => {}
@@ -81,7 +78,7 @@ impl Endpoint {
         }
     }
 
-    pub async fn fetch<T: for<'a> Deserialize<'a>>(
+    pub async fn fetch<T: DeserializeOwned>(
         &self,
         method: &'static str,
         params: Value,
@@ -89,22 +86,30 @@ impl Endpoint {
         self.parse(&self.call(method, params).await?)
     }
 
+    pub async fn fetch_once<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+        params: Value,
+    ) -> Result<T, RpcError> {
+        self.parse(&self.attempt(method, &params).await.0?)
+    }
+
     /// Also gives the pause that a rate limit would ask for.
     async fn attempt(
         &self,
         method: &'static str,
-        request: Bytes,
+        params: &Value,
     ) -> (Result<Bytes, RpcError>, Duration) {
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
         let _in_flight = self.limiter.admit(method).await;
         let post = self.client.post(self.access.url.expose().clone());
-        let (result, pause) =
-            match post.header(CONTENT_TYPE, "application/json").body(request).send().await {
-                Ok(response) => {
-                    let pause = retry_after(&response).unwrap_or(DEFAULT_PAUSE);
-                    (self.receive(response).await, pause)
-                }
-                Err(error) => (Err(self.transport_error(error)), DEFAULT_PAUSE),
-            };
+        let (result, pause) = match post.json(&request).send().await {
+            Ok(response) => {
+                let pause = retry_after(&response).unwrap_or(DEFAULT_PAUSE);
+                (self.receive(response).await, pause)
+            }
+            Err(error) => (Err(self.transport_error(error)), DEFAULT_PAUSE),
+        };
         if matches!(result, Err(RpcError::RateLimited)) {
             self.limiter.pause(pause);
         }
@@ -157,7 +162,7 @@ impl Endpoint {
         Ok(body.into_boxed_slice().into())
     }
 
-    fn parse<T: for<'a> Deserialize<'a>>(&self, body: &[u8]) -> Result<T, RpcError> {
+    fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, RpcError> {
         match serde_json::from_slice(body) {
             Ok(Envelope { error: Some(error), .. }) => Err(error.classify(&self.access)),
             Ok(Envelope { result, .. }) => result.ok_or(RpcError::NotYet),

@@ -96,6 +96,11 @@ impl RpcClient {
         self.endpoint.fetch("getSlot", json!([at(commitment)])).await
     }
 
+    /// For a caller with a backoff of its own, whose attempts the retries would multiply.
+    pub(crate) async fn slot_once(&self, commitment: Commitment) -> Result<Slot, RpcError> {
+        self.endpoint.fetch_once("getSlot", json!([at(commitment)])).await
+    }
+
     /// The slots in `from..=to` that have a block on this node, in order. One that is left out may
     /// be skipped, above the node's tip, or lost.
     pub async fn blocks(
