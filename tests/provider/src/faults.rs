@@ -69,6 +69,11 @@ impl Provider {
         self.handle.node().rpc_faults.extend(std::iter::repeat_n((method, fault), times));
     }
 
+    /// How many of those failures no call has met yet.
+    pub fn rpc_faults_waiting(&self) -> usize {
+        self.handle.node().rpc_faults.len()
+    }
+
     /// Gives how many of those failures no call had met.
     pub fn heal_rpc(&self) -> usize {
         self.handle.node().rpc_faults.drain(..).len()

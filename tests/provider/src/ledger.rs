@@ -30,8 +30,8 @@ impl Level {
     }
 }
 
-/// A bank that only `processed` sees. Some of its transactions land again in the next real block,
-/// and some never do.
+/// A bank that only `processed` sees. Some of its transactions are also in the real block that has
+/// the same parent, and some never land.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fork {
     /// A whole block in a slot that the chain skips. Nothing announces its end.
@@ -173,12 +173,12 @@ impl Ledger {
         }
         self.forks.pop_front();
         let mut bank = Bank::from(self.strays.next().expect("an endless chain"));
-        bank.entries.extend(real.entries.iter().step_by(2).cloned());
         bank.slot = if is_in_place { real.slot } else { real.parent + 1 };
         let sibling = match self.newest() {
             Some(tip) if fork == Fork::Detour && tip.slot > self.tip(Level::Finalized) => tip,
             _ => real,
         };
+        bank.entries.extend(sibling.entries.iter().step_by(2).cloned());
         (bank.parent, bank.parent_hash) = (sibling.parent, sibling.parent_hash.clone());
         (bank.time, bank.height) = (real.time, sibling.height);
         bank.hash = Key::random(&mut self.rng).to_string();

@@ -32,6 +32,8 @@ pub struct Options {
     pub replay_slots: u64,
     /// Older servers leave every `bank_id` out.
     pub bank_ids: bool,
+    /// Sends a block's meta before its transactions, as nothing forbids another server to.
+    pub early_block_meta: bool,
     /// Older Helius servers send no `transactionIndex`.
     pub transaction_indexes: bool,
     /// The most keys in one list of a gRPC filter.
@@ -54,6 +56,7 @@ impl Default for Options {
             first_available: 0,
             replay_slots: 150,
             bank_ids: true,
+            early_block_meta: false,
             transaction_indexes: true,
             filter_keys: usize::MAX,
             log_bytes: 10_000,

@@ -17,6 +17,8 @@ pub struct Record {
     pub grpc_requests: Vec<SubscribeRequest>,
     /// The `grpc-accept-encoding` of each gRPC stream that has one.
     pub grpc_encodings: Vec<String>,
+    /// Requests whose `from_slot` was older than the window.
+    pub replays_refused: usize,
     /// gRPC `ping` requests and WebSocket ping frames.
     pub pings: usize,
     /// The transactions that streams left out.

@@ -78,6 +78,9 @@ impl Filters {
                 self.status(bank, SlotStatus::SlotCreatedBank, None, out);
             }
             News::Transaction { level, index, turn } if level == self.level => {
+                if turn == 0 && out.options.early_block_meta {
+                    self.block_end(bank, out);
+                }
                 self.writes(bank, turn, out);
                 self.transaction(bank, index, out);
             }
@@ -85,7 +88,8 @@ impl Filters {
                 if level == Level::Processed {
                     self.status(bank, SlotStatus::SlotCompleted, None, out);
                 }
-                if level == self.level {
+                if level == self.level && (!out.options.early_block_meta || bank.entries.is_empty())
+                {
                     self.block_end(bank, out);
                 }
                 let statuses = [

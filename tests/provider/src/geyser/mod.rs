@@ -134,6 +134,7 @@ fn subscribe(
     } else if from_slot > tip {
         return Err(Status::internal("failed to get replay response"));
     } else if from_slot < oldest {
+        record.replays_refused += 1;
         let message =
             format!("broadcast from {from_slot} is not available, last available: {oldest}");
         return Err(Status::out_of_range(message));
