@@ -106,7 +106,7 @@ impl TestTransaction {
     }
 
     fn batch(&self, is_offered: impl Fn(Key) -> bool) -> Batch {
-        let (mut calls, mut offered, mut payload) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut calls, mut offered, mut payload) = (Vec::new(), Vec::new(), Vec::<u8>::new());
         for (at, call) in self.calls.iter().enumerate() {
             let [caller, end, flags] = self.place(at);
             let [height, program] = [call.height as usize, call.program.into()];
