@@ -111,7 +111,7 @@ impl<'a> Iterator for Messages<'a> {
 pub(crate) struct Builder {
     index: Vec<u8>,
     pub payloads: Vec<u8>,
-    count: usize,
+    pub count: usize,
 }
 
 impl Builder {

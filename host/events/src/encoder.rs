@@ -56,7 +56,7 @@ impl Encoder {
     pub fn state(&mut self, state: &State, stamp: &Stamp) {
         // A gap may open twice, and a slot be rolled back twice. Neither is a repeat.
         let is_unique = state.kind() != Kind::Slot;
-        let stamp = &Stamp { after_rollback: stamp.after_rollback || is_unique, ..*stamp };
+        let stamp = &Stamp { is_resent: stamp.is_resent || is_unique, ..*stamp };
         let head = (state.kind(), "", state.slot());
         match self.format {
             Format::Json => {
@@ -72,6 +72,11 @@ impl Encoder {
     /// Bytes collected so far.
     pub fn size(&self) -> usize {
         self.batch.payloads.len()
+    }
+
+    /// Events collected so far.
+    pub fn count(&self) -> usize {
+        self.batch.count
     }
 
     pub fn take(&mut self) -> Encoded {
@@ -97,7 +102,7 @@ impl Encoder {
                 (row.body.kind(), &row.label.protocol, transaction.slot),
                 stamp,
                 |out| {
-                    match row.body {
+                    match row.body.named() {
                         Body::Custom(_) => W::text(out, ID, &String::from_utf8_lossy(id)),
                         _ => W::plain(out, ID, id),
                     }
@@ -155,7 +160,7 @@ fn event<W: Writer>(
         let content_end = out.len();
         schema::delivery::<W>(out, stamp);
         W::end(out);
-        xxh3_128(&out[start..if stamp.after_rollback { out.len() } else { content_end }])
+        xxh3_128(&out[start..if stamp.is_resent { out.len() } else { content_end }])
     });
 }
 
@@ -170,9 +175,9 @@ fn push_row_id(id: &mut Vec<u8>, row: &Row) {
     if let Some(inner) = row.inner {
         push(b'.', digits.format(inner));
     }
-    push(b':', row.body.kind().name());
+    push(b':', row.body.named().kind().name());
     push(b':', digits.format(row.hop));
-    if let Body::Custom(custom) = &row.body {
+    if let Body::Custom(custom) = row.body.named() {
         id.extend_from_slice(custom_suffix(&row.label, custom).as_bytes());
     }
 }

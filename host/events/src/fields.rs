@@ -35,7 +35,7 @@ fields! {
     LAMPORTS "lamports" 55, EXECUTABLE "executable" 56, ACCOUNT_DATA "account_data" 57,
     STATUS "status" 58, PARENT_SLOT "parent_slot" 59, COMPLETE_THROUGH "complete_through" 60,
     FROM_SLOT "from_slot" 61, TO_SLOT "to_slot" 62, REASON "reason" 63, SCOPE "scope" 64,
-    DROPPED "dropped" 65,
+    DROPPED "dropped" 65, RETRACTED "retracted" 66,
 }
 
 /// A key with its base58 spelling, for those that every row of a transaction repeats.

@@ -31,10 +31,11 @@ pub enum Kind {
     Slot,
     Gap,
     Rollback,
+    Retract,
 }
 
 /// Each kind, its name, and the word that subjects and topics use for it.
-const KINDS: [(Kind, &str, &str); 12] = [
+const KINDS: [(Kind, &str, &str); 13] = [
     (Kind::Swap, "swap", "swaps"),
     (Kind::Route, "route", "routes"),
     (Kind::PoolCreated, "pool_created", "pools"),
@@ -47,6 +48,7 @@ const KINDS: [(Kind, &str, &str); 12] = [
     (Kind::Slot, "slot", "slots"),
     (Kind::Gap, "gap", "gaps"),
     (Kind::Rollback, "rollback", "rollbacks"),
+    (Kind::Retract, "retract", "retractions"),
 ];
 
 impl Kind {
@@ -64,7 +66,7 @@ impl Kind {
     }
 
     /// Whether it is in the lane that shedding drops first.
-    pub fn is_routine(self) -> bool {
+    fn is_routine(self) -> bool {
         matches!(self, Self::Swap | Self::Route | Self::Liquidity | Self::Custom | Self::Account)
     }
 

@@ -24,6 +24,46 @@ pub struct Row {
     pub hop: u16,
     pub label: Arc<Label>,
     pub body: Body,
+    pub routing: Routing,
+}
+
+/// What filters decided for a row. Each mask has a bit for each sink, in the config's order.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Routing {
+    pub dropped: u32,
+    pub low: u32,
+    pub high: u32,
+}
+
+impl Routing {
+    pub const MAX_SINKS: usize = u32::BITS as usize;
+
+    pub fn reaches(self, sink: usize) -> bool {
+        self.dropped >> sink & 1 == 0
+    }
+
+    /// Whether the row is in the lane that `sink` sheds first. `high` from any filter wins.
+    pub fn is_low(self, kind: Kind, sink: usize) -> bool {
+        self.high >> sink & 1 == 0 && (self.low >> sink & 1 == 1 || kind.is_routine())
+    }
+}
+
+impl Row {
+    /// Whether two rows of one transaction have the same id.
+    pub fn has_id_of(&self, other: &Self) -> bool {
+        (self.ix, self.inner, self.hop) == (other.ix, other.inner, other.hop)
+            && self.is_namesake_of(other)
+    }
+
+    /// Whether two rows on one call are counted together for their hop numbers.
+    pub fn is_namesake_of(&self, other: &Self) -> bool {
+        match (&self.body, &other.body) {
+            (Body::Custom(a), Body::Custom(b)) => {
+                a.name == b.name && self.label.plugin == other.label.plugin
+            }
+            (a, b) => a.kind() == b.kind(),
+        }
+    }
 }
 
 /// Who made a row. Names are safe in subjects, topics and paths.
@@ -64,8 +104,9 @@ pub struct Stamp {
     pub commitment: Commitment,
     /// Microseconds since the Unix epoch.
     pub received_at: Option<u64>,
-    /// The slot was rolled back, so a transport must not take these rows for repeats.
-    pub after_rollback: bool,
+    /// A rollback or a replay may have undone an earlier sending of the same content, so a
+    /// transport must not take this for a repeat.
+    pub is_resent: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -87,6 +128,8 @@ pub enum Body {
     CurveCompleted(CurveCompleted),
     Migrated(Migrated),
     Custom(Custom),
+    /// Withdraws the row that had this body, under that row's id.
+    Retract(Box<Body>),
 }
 
 /// One side of a trade.
@@ -191,6 +234,11 @@ impl Custom {
 }
 
 impl Body {
+    /// The body that the row's id is made from.
+    pub(crate) fn named(&self) -> &Self {
+        if let Self::Retract(body) = self { body } else { self }
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::Swap(_) => Kind::Swap,
@@ -201,6 +249,7 @@ impl Body {
             Self::CurveCompleted(_) => Kind::CurveCompleted,
             Self::Migrated(_) => Kind::Migrated,
             Self::Custom(_) => Kind::Custom,
+            Self::Retract(_) => Kind::Retract,
         }
     }
 }

@@ -69,6 +69,7 @@ pub fn body<W: Writer>(out: &mut Vec<u8>, body: &Body) {
             W::key(out, NEW_POOL, &migration.new_pool);
         }
         Body::Custom(event) => custom::<W>(out, event),
+        Body::Retract(body) => W::choice(out, RETRACTED, body.kind().name(), body.kind() as u8),
     }
 }
 

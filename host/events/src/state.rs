@@ -1,5 +1,7 @@
 //! Events that tell of the stream itself.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use slotweir_chain::Slot;
 
@@ -49,6 +51,19 @@ pub enum GapReason {
     Shed,
     Plugin,
     Sink,
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "slots {} to {} ({}, {})",
+            self.from_slot,
+            self.to_slot,
+            self.reason.name(),
+            self.scope
+        )
+    }
 }
 
 impl GapReason {

@@ -102,6 +102,7 @@ fn detail(body: &Body) -> String {
             format!("{} {} {}", short(&launch.mint), launch.symbol, launch.name)
         }
         Body::CurveCompleted(completed) => short(&completed.mint),
+        Body::Retract(body) => body.kind().name().to_owned(),
         Body::Migrated(migration) => {
             format!("{} to {}", short(&migration.mint), short(&migration.new_pool))
         }

@@ -36,8 +36,13 @@ impl Batch {
 
     /// A plugin gets what it `needs` and no more, whatever was read for others.
     pub(crate) fn push(&mut self, transaction: Transaction<'_>, offered: &[u32], needs: Parts) {
-        let balances = if needs.contains(Parts::TOKEN_BALANCES) { &transaction.token_balances[..] } else { &[] };
-        let lamports = if needs.contains(Parts::LAMPORTS) { &transaction.lamports_before[..] } else { &[] };
+        let balances = if needs.contains(Parts::TOKEN_BALANCES) {
+            &transaction.token_balances[..]
+        } else {
+            &[]
+        };
+        let lamports =
+            if needs.contains(Parts::LAMPORTS) { &transaction.lamports_before[..] } else { &[] };
         let header = self.words.len();
         let counts = [
             transaction.header.signers.into(),
@@ -78,7 +83,12 @@ impl Batch {
 
     fn push_balance(&mut self, balance: &TokenBalance) {
         let TokenBalance { account, mint, owner, program, decimals, before, after } = *balance;
-        let flags = [before.is_some(), after.is_some(), owner.is_some(), program == Some(TokenProgram::Token2022)];
+        let flags = [
+            before.is_some(),
+            after.is_some(),
+            owner.is_some(),
+            program == Some(TokenProgram::Token2022),
+        ];
         self.words.push(u32::from(account) | u32::from(decimals) << 8 | bits(flags) << 16);
         self.amounts.extend([before.unwrap_or(0), after.unwrap_or(0)]);
         self.bytes.extend_from_slice(&mint.0);
@@ -87,7 +97,8 @@ impl Batch {
 
     fn push_logs(&mut self, transaction: Transaction<'_>, offered: &[u32]) -> u32 {
         let mut count = 0;
-        for written in transaction.written.iter().filter(|line| offered.contains(&line.call.into())) {
+        for written in transaction.written.iter().filter(|line| offered.contains(&line.call.into()))
+        {
             let (start, text) = (self.bytes.len(), transaction.text(written));
             if written.kind == LogKind::Text {
                 self.bytes.extend_from_slice(text);
@@ -96,7 +107,11 @@ impl Batch {
                 continue;
             }
             let length = (self.bytes.len() - start) as u32;
-            self.words.extend([written.call.into(), (written.kind == LogKind::Data).into(), length]);
+            self.words.extend([
+                written.call.into(),
+                (written.kind == LogKind::Data).into(),
+                length,
+            ]);
             count += 1;
         }
         count

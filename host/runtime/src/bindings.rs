@@ -2,7 +2,18 @@ use slotweir_chain::Key;
 
 wasmtime::component::bindgen!({ path: "../../wit", world: "decoder" });
 
-pub use slotweir::plugin::{host, types};
+mod filter {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "filter",
+        with: { "slotweir:plugin/host": super::host, "slotweir:plugin/types": super::types },
+    });
+}
+
+pub use self::{
+    filter::{Filter, FilterPre, slotweir::plugin::filtering},
+    slotweir::plugin::{host, types},
+};
 
 pub const PACKAGE: &str = "slotweir:plugin";
 /// Components of any patch release of this version load.

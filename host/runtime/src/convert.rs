@@ -2,7 +2,8 @@
 
 use anyhow::{Context, ensure};
 use slotweir_events::{
-    Body, CurveCompleted, Custom, Liquidity, Migrated, PoolCreated, Route, Side, Swap, TokenLaunched,
+    Body, CurveCompleted, Custom, Liquidity, Migrated, PoolCreated, Route, Side, Swap,
+    TokenLaunched,
 };
 
 use crate::bindings::{key_from_words as key, types};
@@ -55,9 +56,10 @@ pub fn body(body: types::Body) -> anyhow::Result<Body> {
             token_program: key(launch.token_program),
             reserves: launch.reserves,
         }),
-        types::Body::CurveCompleted(completed) => {
-            Body::CurveCompleted(CurveCompleted { mint: key(completed.mint), curve: key(completed.curve) })
-        }
+        types::Body::CurveCompleted(completed) => Body::CurveCompleted(CurveCompleted {
+            mint: key(completed.mint),
+            curve: key(completed.curve),
+        }),
         types::Body::Migrated(migration) => Body::Migrated(Migrated {
             mint: key(migration.mint),
             quote_mint: key(migration.quote_mint),
@@ -69,7 +71,10 @@ pub fn body(body: types::Body) -> anyhow::Result<Body> {
 }
 
 pub fn custom(event: types::Custom) -> anyhow::Result<Custom> {
-    ensure!((1..=MAX_CUSTOM_NAME).contains(&event.name.len()), "a custom event's name is not 1 to {MAX_CUSTOM_NAME} bytes");
+    ensure!(
+        (1..=MAX_CUSTOM_NAME).contains(&event.name.len()),
+        "a custom event's name is not 1 to {MAX_CUSTOM_NAME} bytes"
+    );
     Custom::new(event.name, event.data).context("a custom event's data is not JSON")
 }
 

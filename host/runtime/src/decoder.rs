@@ -7,18 +7,32 @@ use slotweir_chain::{AccountUpdate, Key, Notice, Outcome, Parts, Transaction, Vi
 use slotweir_events::{Account, AccountRows, TransactionRows};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{PluginSet, Selection, lane::Lane, pending::Pending};
+use crate::{PluginSet, Selection, filter, lane::Lane, pending::Pending};
 
 /// Past this, a larger batch saves nothing and leaves the processor's cache.
 const MAX_BATCH: usize = 128;
 
-/// Something that a frame held. `failed` names the plugins that failed on it.
+/// Something that a frame held.
 #[derive(Debug)]
 pub enum Item {
     /// It called a plugin's program. It may have no rows.
-    Transaction { rows: TransactionRows, bank: Option<u64>, failed: Vec<String> },
-    Account { rows: Box<AccountRows>, failed: Vec<String> },
+    Transaction {
+        rows: TransactionRows,
+        bank: Option<u64>,
+        troubles: Vec<Trouble>,
+    },
+    Account {
+        rows: Box<AccountRows>,
+        troubles: Vec<Trouble>,
+    },
     Notice(Notice),
+}
+
+/// Why the named plugin's rows may not all be there.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Trouble {
+    Failed(String),
+    NotUnderstood(String),
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -102,7 +116,11 @@ impl Decoder {
         for lane in self.loaded.drain(..) {
             self.lanes[lane].run(&self.set, &mut self.pending);
         }
-        self.pending.settle(&self.set);
+        let finished = self.pending.settle(&self.set);
+        for &filter in self.set.filters() {
+            let Lane { plugin, instance, .. } = &mut self.lanes[filter];
+            filter::apply(plugin, instance, self.selection.mask(&plugin.sinks), finished);
+        }
     }
 }
 
@@ -118,7 +136,8 @@ impl Visitor for Decoder {
     #[inline]
     fn select(&mut self, keys: &[Key]) -> Option<Parts> {
         self.mentioned.clear();
-        let routed = keys.iter().enumerate().filter_map(|(at, key)| Some((at, self.set.route_number(key)?)));
+        let routed =
+            keys.iter().enumerate().filter_map(|(at, key)| Some((at, self.set.route_number(key)?)));
         self.mentioned.extend(routed);
         let needs = self.mentioned.iter().map(|&(_, route)| self.set.route(route).needs);
         needs.reduce(Parts::union).filter(|_| self.selection.allows(keys))
@@ -126,7 +145,9 @@ impl Visitor for Decoder {
 
     fn transaction(&mut self, transaction: Transaction<'_>) {
         for (at, call) in transaction.calls.iter().enumerate() {
-            let Some(&(_, route)) = self.mentioned.iter().find(|(key, _)| *key == usize::from(call.program)) else {
+            let Some(&(_, route)) =
+                self.mentioned.iter().find(|(key, _)| *key == usize::from(call.program))
+            else {
                 continue;
             };
             for target in self.set.route(route).targets() {
@@ -152,22 +173,26 @@ impl Visitor for Decoder {
 
     fn account(&mut self, update: AccountUpdate<'_>) {
         let AccountUpdate { slot, address, owner, lamports, executable, data, signature } = update;
-        let (mut custom, mut failed) = (Vec::new(), Vec::new());
+        let (mut custom, mut troubles) = (Vec::new(), Vec::new());
         for &lane in self.set.plugins_for_accounts_of(&owner) {
             match self.lanes[lane].decode_account(&update) {
                 Some(events) => custom.extend(events),
-                None => failed.push(self.lanes[lane].plugin.name().to_owned()),
+                None => troubles.push(Trouble::Failed(self.lanes[lane].plugin.name().to_owned())),
             }
         }
-        let is_wanted = self.selection.accounts.contains(&address) || self.selection.account_owners.contains(&owner);
-        if !is_wanted && custom.is_empty() && failed.is_empty() {
+        let is_wanted = self.selection.accounts.contains(&address)
+            || self.selection.account_owners.contains(&owner);
+        if !is_wanted && custom.is_empty() && troubles.is_empty() {
             return;
         }
-        let account = is_wanted.then(|| Account { owner, lamports, executable, data: data.to_vec() });
+        let account =
+            is_wanted.then(|| Account { owner, lamports, executable, data: data.to_vec() });
         let written_by = signature.as_ref().map_or(&[][..], |signature| &signature.0);
-        let state_hash = [&owner.0, data, written_by].iter().fold(lamports, |seed, part| xxh3_64_with_seed(part, seed));
+        let state_hash = [&owner.0, data, written_by]
+            .iter()
+            .fold(lamports, |seed, part| xxh3_64_with_seed(part, seed));
         let rows = Box::new(AccountRows { slot, address, signature, state_hash, account, custom });
-        self.pending.items.push(Item::Account { rows, failed });
+        self.pending.items.push(Item::Account { rows, troubles });
     }
 
     fn notice(&mut self, notice: Notice) {

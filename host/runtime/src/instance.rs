@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow, bail};
 use slotweir_events::printable;
 use wasmtime::{ResourceLimiter, Store, Trap};
 
 use crate::{
-    Limits,
+    Limits, Manifest,
     bindings::{
-        Decoder, DecoderPre,
+        Decoder, DecoderPre, Filter, FilterPre, filtering,
         host::{self, Level},
         types,
     },
@@ -51,13 +51,23 @@ impl host::Host for Guest {
 
 /// The limits are on the sum, since a component may have many memories and tables.
 impl ResourceLimiter for Guest {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         let is_granted = take(&mut self.memory_left, desired - current);
         self.was_refused_memory |= !is_granted;
         Ok(is_granted)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         Ok(take(&mut self.table_elements_left, desired - current))
     }
 
@@ -70,20 +80,32 @@ fn take(left: &mut usize, wanted: usize) -> bool {
     left.checked_sub(wanted).map(|rest| *left = rest).is_some()
 }
 
+/// A compiled component of either world.
+#[derive(Clone)]
+pub enum Code {
+    Decoder(DecoderPre<Guest>),
+    Filter(FilterPre<Guest>),
+}
+
+enum Exports {
+    Decoder(Decoder),
+    Filter(Filter),
+}
+
 pub struct Instance {
     store: Store<Guest>,
-    exports: Decoder,
+    exports: Exports,
     limits: Limits,
 }
 
 impl Instance {
     pub fn start(
-        code: &DecoderPre<Guest>,
+        code: &Code,
         config: &str,
         name: Arc<str>,
         record: Arc<Record>,
         limits: Limits,
-    ) -> anyhow::Result<(Self, types::Manifest)> {
+    ) -> anyhow::Result<(Self, Manifest)> {
         let guest = Guest {
             name,
             record,
@@ -92,21 +114,50 @@ impl Instance {
             was_refused_memory: false,
             last_error: None,
         };
-        let mut store = Store::new(code.engine(), guest);
+        let engine = match code {
+            Code::Decoder(code) => code.engine(),
+            Code::Filter(code) => code.engine(),
+        };
+        let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(MAX_OUTPUT);
-        let exports = guarded(&mut store, limits, |store| code.instantiate(store))?;
-        let manifest = guarded(&mut store, limits, |store| exports.call_init(store, config))?;
-        let manifest = manifest.map_err(|reason| anyhow!("it refused its config: {:.2000}", printable(&reason)))?;
-        Ok((Self { store, exports, limits }, manifest))
+        let (exports, declared) = guarded(&mut store, limits, |store| match code {
+            Code::Decoder(code) => {
+                let exports = code.instantiate(&mut *store)?;
+                let declared = exports.call_init(store, config)?.map(Manifest::try_from);
+                Ok((Exports::Decoder(exports), declared))
+            }
+            Code::Filter(code) => {
+                let exports = code.instantiate(&mut *store)?;
+                let declared = exports.call_init(store, config)?.map(Manifest::try_from);
+                Ok((Exports::Filter(exports), declared))
+            }
+        })?;
+        let declared = declared
+            .map_err(|reason| anyhow!("it refused its config: {:.2000}", printable(&reason)))?;
+        Ok((Self { store, exports, limits }, declared.context("its manifest is not valid")?))
     }
 
     pub fn decode(&mut self, batch: &types::Batch) -> anyhow::Result<types::Decoded> {
-        guarded(&mut self.store, self.limits, |store| self.exports.call_decode(store, batch))
+        let Exports::Decoder(exports) = &self.exports else { bail!("it is no decoder") };
+        guarded(&mut self.store, self.limits, |store| exports.call_decode(store, batch))
     }
 
-    pub fn decode_accounts(&mut self, updates: &[types::AccountUpdate]) -> anyhow::Result<Vec<types::AccountEvent>> {
-        guarded(&mut self.store, self.limits, |store| self.exports.call_decode_accounts(store, updates))
+    pub fn decode_accounts(
+        &mut self,
+        updates: &[types::AccountUpdate],
+    ) -> anyhow::Result<Vec<types::AccountEvent>> {
+        let Exports::Decoder(exports) = &self.exports else { bail!("it is no decoder") };
+        guarded(&mut self.store, self.limits, |store| exports.call_decode_accounts(store, updates))
+    }
+
+    pub fn judge(
+        &mut self,
+        protocols: &[String],
+        rows: &[filtering::Row],
+    ) -> anyhow::Result<Vec<filtering::Judgement>> {
+        let Exports::Filter(exports) = &self.exports else { bail!("it is no filter") };
+        guarded(&mut self.store, self.limits, |store| exports.call_judge(store, protocols, rows))
     }
 }
 
@@ -121,8 +172,12 @@ fn guarded<T>(
     call(store).map_err(|error| {
         let guest = store.data_mut();
         match (error.downcast_ref::<Trap>(), guest.last_error.take()) {
-            (Some(Trap::Interrupt), _) => anyhow!("it ran past its time limit of {:?}", limits.time),
-            _ if guest.was_refused_memory => anyhow!("it ran past its memory limit of {} MiB", limits.memory >> 20),
+            (Some(Trap::Interrupt), _) => {
+                anyhow!("it ran past its time limit of {:?}", limits.time)
+            }
+            _ if guest.was_refused_memory => {
+                anyhow!("it ran past its memory limit of {} MiB", limits.memory >> 20)
+            }
             (Some(_), Some(message)) => anyhow!("it trapped: {message}"),
             _ => anyhow!("{}", printable(&error.root_cause().to_string())),
         }

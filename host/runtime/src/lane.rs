@@ -1,20 +1,19 @@
 //! One plugin on one worker: its instance, its next batch, and the checks on what it returns.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use slotweir_chain::{AccountUpdate, Transaction};
 use slotweir_events::{Body, Custom, Label};
 
 use crate::{
-    Plugin, PluginSet, Role,
+    Plugin, PluginSet, Role, Trouble,
     batch::Mark,
     bindings::{key_to_words, types},
     convert,
     instance::Instance,
     manifest::MAX_DISCRIMINATOR,
     pending::{Accepted, Pending, Ticket},
-    record::Work,
 };
 
 /// For one transaction or account update. A transaction has at most 64 calls.
@@ -22,7 +21,7 @@ const MAX_EVENTS: usize = 1024;
 
 pub struct Lane {
     pub plugin: Arc<Plugin>,
-    instance: Option<Instance>,
+    pub instance: Option<Instance>,
     /// One for each program of the manifest, then one for anything else. They are this worker's
     /// own, so that counting their references does not bounce between cores.
     labels: Vec<Arc<Label>>,
@@ -52,9 +51,14 @@ struct Offer {
 impl Lane {
     pub fn new(plugin: Arc<Plugin>) -> Self {
         let manifest = &plugin.manifest;
-        let protocols = manifest.programs.iter().map(|program| &program.protocol).chain([&manifest.name]);
+        let protocols =
+            manifest.programs.iter().map(|program| &program.protocol).chain([&manifest.name]);
         let label = |protocol: &String| {
-            Arc::new(Label { protocol: protocol.clone(), plugin: manifest.name.clone(), plugin_version: manifest.version.clone() })
+            Arc::new(Label {
+                protocol: protocol.clone(),
+                plugin: manifest.name.clone(),
+                plugin_version: manifest.version.clone(),
+            })
         };
         Self {
             labels: protocols.map(label).collect(),
@@ -70,7 +74,8 @@ impl Lane {
 
     /// True if this is the first call offered of the transaction.
     pub fn offer(&mut self, call: usize, program: usize, data: &[u8]) -> bool {
-        let length = data.len().min(self.plugin.manifest.programs[program].discriminator_length.into());
+        let length =
+            data.len().min(self.plugin.manifest.programs[program].discriminator_length.into());
         let mut discriminator = [0; MAX_DISCRIMINATOR];
         discriminator[..length].copy_from_slice(&data[..length]);
         self.offers.push(Offer { call, discriminator, length });
@@ -98,9 +103,9 @@ impl Lane {
             let is_whole = member[0].offers.len() == self.offers.len();
             let part = (!is_whole).then(|| batch.between(start, end));
             if let Err(error) = self.decode(part.as_ref().unwrap_or(&batch), member, set, pending) {
-                let (rows, failed) = pending.transaction(ticket);
-                failed.push(self.plugin.name().to_owned());
-                self.blame(&format_args!("transaction {}", rows.signature), &error);
+                let (rows, troubles) = pending.transaction(ticket);
+                troubles.push(Trouble::Failed(self.plugin.name().to_owned()));
+                self.plugin.blame(format_args!("transaction {}", rows.signature), &error);
             }
         }
         (self.batch, self.members) = (batch, members);
@@ -110,7 +115,10 @@ impl Lane {
     }
 
     /// `None` if the plugin failed on it.
-    pub fn decode_account(&mut self, update: &AccountUpdate<'_>) -> Option<Vec<(Arc<Label>, Custom)>> {
+    pub fn decode_account(
+        &mut self,
+        update: &AccountUpdate<'_>,
+    ) -> Option<Vec<(Arc<Label>, Custom)>> {
         let input = [types::AccountUpdate {
             slot: update.slot,
             address: key_to_words(&update.address),
@@ -119,7 +127,10 @@ impl Lane {
             data: update.data.to_vec(),
         }];
         let programs = &self.plugin.manifest.programs;
-        let label = programs.iter().position(|program| program.id == update.owner).unwrap_or(programs.len());
+        let label = programs
+            .iter()
+            .position(|program| program.id == update.owner)
+            .unwrap_or(programs.len());
         let mut events = Vec::new();
         let outcome = self.attempt(1, |lane, instance| {
             let returned = instance.decode_accounts(&input)?;
@@ -130,38 +141,41 @@ impl Lane {
             }
             Ok(events.len())
         });
-        outcome.inspect_err(|error| self.blame(&format_args!("account {}", update.address), error)).ok()?;
+        outcome
+            .inspect_err(|error| {
+                self.plugin.blame(format_args!("account {}", update.address), error)
+            })
+            .ok()?;
         Some(events)
     }
 
-    fn blame(&self, input: &dyn std::fmt::Display, error: &anyhow::Error) {
-        if !self.plugin.record.is_set_aside() {
-            self.plugin.record.failed(self.plugin.name(), format!("{input}: {error:#}"));
-        }
-    }
-
-    /// Runs `work`, which returns how many events it got, and keeps the plugin's record.
     fn attempt(
         &mut self,
         inputs: usize,
         work: impl FnOnce(&mut Self, &mut Instance) -> anyhow::Result<usize>,
     ) -> anyhow::Result<()> {
-        ensure!(!self.plugin.record.is_set_aside(), "it is set aside");
-        let mut instance = self.instance.take().map_or_else(|| self.plugin.instantiate(), Ok)?;
-        let started = Instant::now();
-        let outcome = work(self, &mut instance);
-        let (inputs, events) = outcome.as_ref().map_or((0, 0), |&events| (inputs, events));
-        let plugin = &self.plugin;
-        plugin.record.worked(plugin.name(), Work { inputs, events, elapsed: started.elapsed() }, plugin.limits.time);
-        outcome.map(|_| self.instance = Some(instance))
+        let (plugin, mut running) = (Arc::clone(&self.plugin), self.instance.take());
+        let outcome = plugin.attempt(&mut running, inputs, |instance| work(self, instance));
+        self.instance = running;
+        outcome
     }
 
     /// Takes all of the plugin's answer, or none of it.
-    fn decode(&mut self, batch: &types::Batch, members: &mut [Member], set: &PluginSet, pending: &mut Pending) -> anyhow::Result<()> {
+    fn decode(
+        &mut self,
+        batch: &types::Batch,
+        members: &mut [Member],
+        set: &PluginSet,
+        pending: &mut Pending,
+    ) -> anyhow::Result<()> {
         self.attempt(members.len(), |lane, instance| {
             let types::Decoded { events, verdicts } = instance.decode(batch)?;
             let offered: usize = members.iter().map(|member| member.offers.len()).sum();
-            ensure!(verdicts.len() == offered, "it gave {} verdicts for {offered} calls", verdicts.len());
+            ensure!(
+                verdicts.len() == offered,
+                "it gave {} verdicts for {offered} calls",
+                verdicts.len()
+            );
             lane.accepted.clear();
             members.iter_mut().for_each(|member| member.events = 0);
             for event in events {
@@ -176,8 +190,16 @@ impl Lane {
         })
     }
 
-    fn check(&mut self, event: types::Event, members: &mut [Member], set: &PluginSet, pending: &Pending) -> anyhow::Result<()> {
-        let member = members.get_mut(event.transaction as usize).context("an event's transaction is out of range")?;
+    fn check(
+        &mut self,
+        event: types::Event,
+        members: &mut [Member],
+        set: &PluginSet,
+        pending: &Pending,
+    ) -> anyhow::Result<()> {
+        let member = members
+            .get_mut(event.transaction as usize)
+            .context("an event's transaction is out of range")?;
         let (ticket, call) = (member.ticket, event.call as usize);
         ensure!(call < ticket.calls, "an event's call is out of range");
         member.events += 1;
@@ -185,13 +207,21 @@ impl Lane {
 
         let is_fallback = matches!(event.body, types::Body::FallbackSwap(_));
         let body = convert::body(event.body)?;
-        let (program, programs) = (&pending.site(ticket, call).program, &self.plugin.manifest.programs);
+        let (program, programs) =
+            (&pending.site(ticket, call).program, &self.plugin.manifest.programs);
         let position = programs.iter().position(|declared| declared.id == *program);
         if !is_fallback && !matches!(body, Body::Custom(_)) {
             let claims = position.is_some_and(|at| programs[at].role == Role::Owner);
-            ensure!(claims, "it gave a {} for {program}, which it does not own", body.kind().name());
+            ensure!(
+                claims,
+                "it gave a {} for {program}, which it does not own",
+                body.kind().name()
+            );
             // A loaded plugin may have taken the program over.
-            if !set.owner_of(program).is_some_and(|owner| Arc::ptr_eq(&set.plugins()[owner.plugin], &self.plugin)) {
+            if !set
+                .owner_of(program)
+                .is_some_and(|owner| Arc::ptr_eq(&set.plugins()[owner.plugin], &self.plugin))
+            {
                 return Ok(());
             }
         }
@@ -200,12 +230,27 @@ impl Lane {
         Ok(())
     }
 
-    fn note_verdicts(&self, verdicts: &[types::Verdict], members: &[Member], pending: &mut Pending) {
-        let offers = members.iter().flat_map(|member| self.offers[member.offers.clone()].iter().map(|offer| (member.ticket, offer)));
-        for ((ticket, offer), _) in offers.zip(verdicts).filter(|(_, verdict)| **verdict == types::Verdict::Unknown) {
+    fn note_verdicts(
+        &self,
+        verdicts: &[types::Verdict],
+        members: &[Member],
+        pending: &mut Pending,
+    ) {
+        let offers = members.iter().flat_map(|member| {
+            self.offers[member.offers.clone()].iter().map(|offer| (member.ticket, offer))
+        });
+        for ((ticket, offer), _) in
+            offers.zip(verdicts).filter(|(_, verdict)| **verdict == types::Verdict::Unknown)
+        {
             let program = pending.site(ticket, offer.call).program;
-            let rows = pending.transaction(ticket).0;
-            self.plugin.record.did_not_understand(program, &offer.discriminator[..offer.length], rows.slot, rows.signature);
+            let (rows, troubles) = pending.transaction(ticket);
+            troubles.push(Trouble::NotUnderstood(self.plugin.name().to_owned()));
+            self.plugin.record.did_not_understand(
+                program,
+                &offer.discriminator[..offer.length],
+                rows.slot,
+                rows.signature,
+            );
         }
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use slotweir_chain::{Key, Transaction};
-use slotweir_events::{Body, Label, Row, TransactionRows};
+use slotweir_events::{Body, Label, Routing, Row, TransactionRows};
 
-use crate::{Item, PluginSet};
+use crate::{Item, PluginSet, Trouble};
 
 /// Programs are chosen by whoever sends a transaction, so their labels must not pile up.
 const MAX_FALLBACK_LABELS: usize = 1024;
@@ -49,7 +49,11 @@ pub struct Pending {
 
 impl Pending {
     pub fn admit(&mut self, transaction: Transaction<'_>) -> Ticket {
-        let ticket = Ticket { item: self.items.len(), first_site: self.sites.len(), calls: transaction.calls.len() };
+        let ticket = Ticket {
+            item: self.items.len(),
+            first_site: self.sites.len(),
+            calls: transaction.calls.len(),
+        };
         self.sites.extend(transaction.calls.iter().map(|call| Site {
             program: *transaction.program(call),
             ix: call.ix,
@@ -65,7 +69,7 @@ impl Pending {
             signer: *transaction.fee_payer(),
             rows: Vec::new(),
         };
-        self.items.push(Item::Transaction { rows, bank: transaction.bank, failed: Vec::new() });
+        self.items.push(Item::Transaction { rows, bank: transaction.bank, troubles: Vec::new() });
         ticket
     }
 
@@ -77,10 +81,9 @@ impl Pending {
         &self.sites[ticket.first_site + call]
     }
 
-    /// Its rows, and the plugins that failed on it.
-    pub fn transaction(&mut self, ticket: Ticket) -> (&mut TransactionRows, &mut Vec<String>) {
+    pub fn transaction(&mut self, ticket: Ticket) -> (&mut TransactionRows, &mut Vec<Trouble>) {
         match &mut self.items[ticket.item] {
-            Item::Transaction { rows, failed, .. } => (rows, failed),
+            Item::Transaction { rows, troubles, .. } => (rows, troubles),
             _ => unreachable!("tickets are given for transactions only"),
         }
     }
@@ -92,7 +95,14 @@ impl Pending {
             sites[call].has_swap = true;
         }
         let Site { ix, inner, .. } = sites[call];
-        self.transaction(ticket).0.rows.push(Row { ix, inner, hop: 0, label, body });
+        self.transaction(ticket).0.rows.push(Row {
+            ix,
+            inner,
+            hop: 0,
+            label,
+            body,
+            routing: Routing::default(),
+        });
     }
 
     pub fn add_fallback(&mut self, swap: Accepted) {
@@ -100,7 +110,8 @@ impl Pending {
     }
 
     /// Once every plugin has answered: decides on fallbacks, and puts rows in chain order.
-    pub fn settle(&mut self, set: &PluginSet) {
+    /// Gives the items that this finishes.
+    pub fn settle(&mut self, set: &PluginSet) -> &mut [Item] {
         let mut fallbacks = std::mem::take(&mut self.fallbacks);
         for mut swap in fallbacks.drain(..) {
             let sites = &self.sites[swap.ticket.first_site..];
@@ -116,8 +127,9 @@ impl Pending {
                 number_hops(&mut rows.rows);
             }
         }
-        self.settled = self.items.len();
         self.sites.clear();
+        let first = std::mem::replace(&mut self.settled, self.items.len());
+        &mut self.items[first..]
     }
 
     pub fn drain(&mut self) -> std::vec::Drain<'_, Item> {
@@ -131,14 +143,18 @@ impl Pending {
 
     /// A fallback swap goes under its venue's name, or its program id if no plugin owns it.
     fn fallback_label(&mut self, program: Key, author: &Label, set: &PluginSet) -> Arc<Label> {
-        if let Some(label) = self.fallback_labels.get(&program).filter(|label| label.plugin == author.plugin) {
+        if let Some(label) =
+            self.fallback_labels.get(&program).filter(|label| label.plugin == author.plugin)
+        {
             return Arc::clone(label);
         }
         if self.fallback_labels.len() >= MAX_FALLBACK_LABELS {
             self.forget_labels();
         }
         let protocol = match set.owner_of(&program) {
-            Some(owner) => set.plugins()[owner.plugin].manifest.programs[owner.program].protocol.clone(),
+            Some(owner) => {
+                set.plugins()[owner.plugin].manifest.programs[owner.program].protocol.clone()
+            }
             None => program.to_string(),
         };
         let label = Arc::new(Label { protocol, ..author.clone() });
@@ -153,10 +169,7 @@ fn number_hops(rows: &mut [Row]) {
     for at in 1..rows.len() {
         let (earlier, [row, ..]) = rows.split_at_mut(at) else { continue };
         let mut same_call = earlier.iter().rev().take_while(|other| place(other) == place(row));
-        let previous = same_call.find(|other| match (&other.body, &row.body) {
-            (Body::Custom(a), Body::Custom(b)) => a.name() == b.name() && other.label.plugin == row.label.plugin,
-            (a, b) => a.kind() == b.kind(),
-        });
+        let previous = same_call.find(|other| other.is_namesake_of(row));
         row.hop = previous.map_or(0, |other| other.hop + 1);
     }
 }

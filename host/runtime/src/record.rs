@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use slotweir_chain::{Key, Signature, Slot};
 
-use crate::{Manifest, Provenance};
+use crate::{Manifest, Plugin, Provenance};
 
 /// A plugin is set aside after this many failures with no success between them,
 const MAX_FAILURES_IN_A_ROW: u32 = 32;
@@ -28,6 +28,7 @@ pub struct PluginReport {
     #[serde(flatten)]
     pub manifest: Manifest,
     pub provenance: Provenance,
+    pub sinks: Vec<String>,
     pub transactions: u64,
     pub events: u64,
     pub busy_seconds: f64,
@@ -55,6 +56,7 @@ pub struct Undecoded {
 
 #[derive(Default)]
 pub struct Record {
+    is_quiet: bool,
     is_set_aside: AtomicBool,
     totals: Mutex<Totals>,
 }
@@ -83,6 +85,10 @@ pub struct Work {
 }
 
 impl Record {
+    pub fn quiet() -> Self {
+        Self { is_quiet: true, ..Self::default() }
+    }
+
     pub fn is_set_aside(&self) -> bool {
         self.is_set_aside.load(Relaxed)
     }
@@ -99,7 +105,11 @@ impl Record {
         let owed = totals.debt + work.elapsed.min(time_limit);
         totals.debt = owed.saturating_sub(ALLOWANCE * work.inputs as u32);
         if totals.debt > time_limit * MAX_DEBT_IN_TIME_LIMITS {
-            self.set_aside(plugin, &mut totals, format!("it keeps taking more than {ALLOWANCE:?} a transaction"));
+            self.set_aside(
+                plugin,
+                &mut totals,
+                format!("it keeps taking more than {ALLOWANCE:?} a transaction"),
+            );
         }
     }
 
@@ -112,18 +122,30 @@ impl Record {
         totals.failures_in_a_row += 1;
         totals.last_failure = Some(cause);
         if totals.failures_in_a_row >= MAX_FAILURES_IN_A_ROW {
-            self.set_aside(plugin, &mut totals, format!("it failed {MAX_FAILURES_IN_A_ROW} times in a row"));
+            self.set_aside(
+                plugin,
+                &mut totals,
+                format!("it failed {MAX_FAILURES_IN_A_ROW} times in a row"),
+            );
         }
     }
 
     fn set_aside(&self, plugin: &str, totals: &mut Totals, reason: String) {
         if !self.is_set_aside.swap(true, Relaxed) {
-            tracing::error!("plugin {plugin} is set aside until it is loaded again: {reason}");
+            if !self.is_quiet {
+                tracing::error!("plugin {plugin} is set aside until it is loaded again: {reason}");
+            }
             totals.set_aside = Some(reason);
         }
     }
 
-    pub fn did_not_understand(&self, program: Key, discriminator: &[u8], slot: Slot, signature: Signature) {
+    pub fn did_not_understand(
+        &self,
+        program: Key,
+        discriminator: &[u8],
+        slot: Slot,
+        signature: Signature,
+    ) {
         let mut totals = self.totals.lock();
         totals.undecoded_calls += 1;
         let name = (program, discriminator.to_vec());
@@ -139,7 +161,8 @@ impl Record {
             samples: Vec::new(),
         });
         entry.calls += 1;
-        (entry.first_slot, entry.last_slot) = (entry.first_slot.min(slot), entry.last_slot.max(slot));
+        (entry.first_slot, entry.last_slot) =
+            (entry.first_slot.min(slot), entry.last_slot.max(slot));
         if entry.samples.len() < MAX_SAMPLES && !entry.samples.contains(&signature) {
             entry.samples.push(signature);
         }
@@ -150,16 +173,17 @@ impl Record {
         logging.take_if(|(since, _)| since.elapsed() >= Duration::from_secs(1));
         let (_, lines) = logging.get_or_insert_with(|| (Instant::now(), 0));
         *lines += 1;
-        *lines <= MAX_LOG_LINES_A_SECOND
+        !self.is_quiet && *lines <= MAX_LOG_LINES_A_SECOND
     }
 
-    pub fn report(&self, manifest: Manifest, provenance: Provenance) -> PluginReport {
+    pub fn report(&self, plugin: &Plugin) -> PluginReport {
         let totals = self.totals.lock();
         let mut undecoded: Vec<_> = totals.undecoded.values().cloned().collect();
         undecoded.sort_by_key(|entry| std::cmp::Reverse(entry.calls));
         PluginReport {
-            manifest,
-            provenance,
+            manifest: plugin.manifest.clone(),
+            provenance: plugin.provenance,
+            sinks: plugin.sinks.clone(),
             transactions: totals.transactions,
             events: totals.events,
             busy_seconds: totals.busy.as_secs_f64(),

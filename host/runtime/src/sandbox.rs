@@ -13,8 +13,8 @@ use wasmtime::{
 };
 
 use crate::{
-    bindings::{self, DecoderPre},
-    instance::Guest,
+    bindings::{self, DecoderPre, FilterPre},
+    instance::{Code, Guest},
 };
 
 /// How often running plugins are checked against their deadline.
@@ -48,7 +48,8 @@ impl Sandbox {
         // Decoders must give the same bytes on every machine.
         config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
         // A service account may have nowhere to write, and then only starts more slowly.
-        let cache = open_cache(cache_dir).inspect_err(|error| tracing::warn!("no compile cache: {error:#}"));
+        let cache = open_cache(cache_dir)
+            .inspect_err(|error| tracing::warn!("no compile cache: {error:#}"));
         config.cache(cache.ok());
         let engine = Engine::new(&config)?;
 
@@ -62,26 +63,35 @@ impl Sandbox {
         // Nothing else is linked, so a plugin has no files, network, environment or clock.
         let mut linker = Linker::new(&engine);
         bindings::host::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
-        linker.instance(&format!("{}/types@{}.0", bindings::PACKAGE, bindings::VERSION))?;
+
         Ok(Self { linker, limits })
     }
 
-    pub(crate) fn compile(&self, wasm: &[u8]) -> anyhow::Result<DecoderPre<Guest>> {
+    pub(crate) fn compile(&self, wasm: &[u8]) -> anyhow::Result<Code> {
         match wasm {
             [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-                bail!("it is a core WebAssembly module, not a component: wrap it with `wasm-tools component new`")
+                bail!(
+                    "it is a core WebAssembly module, not a component: wrap it with `wasm-tools component new`"
+                )
             }
             [0, b'a', b's', b'm', ..] => {}
             _ => bail!("it is not WebAssembly"),
         }
         let engine = self.linker.engine();
-        let component = Component::from_binary(engine, wasm).map_err(anyhow::Error::from).context("it is not a valid component")?;
+        let component = Component::from_binary(engine, wasm)
+            .map_err(anyhow::Error::from)
+            .context("it is not a valid component")?;
         for (import, _) in component.component_type().imports(engine) {
             check_version(import)?;
         }
         let linked = self.linker.instantiate_pre(&component).map_err(anyhow::Error::from);
         let linked = linked.context("it imports something that plugins are not given")?;
-        DecoderPre::new(linked).map_err(anyhow::Error::from).context("it does not export the `decoder` world")
+        let code = match component.get_export_index(None, "judge") {
+            Some(_) => FilterPre::new(linked).map(Code::Filter),
+            None => DecoderPre::new(linked).map(Code::Decoder),
+        };
+        code.map_err(anyhow::Error::from)
+            .context("it exports neither the `decoder` nor the `filter` world")
     }
 }
 
@@ -96,8 +106,12 @@ fn open_cache(folder: Option<&Path>) -> anyhow::Result<Cache> {
 fn check_version(import: &str) -> anyhow::Result<()> {
     let (package, ours) = (bindings::PACKAGE, bindings::VERSION);
     match import.split_once('@') {
-        Some((name, version)) if name.starts_with(package) && !version.starts_with(&format!("{ours}.")) => {
-            bail!("it was built for {package}@{version}, and this host runs {package}@{ours}: rebuild it against this release's WIT")
+        Some((name, version))
+            if name.starts_with(package) && !version.starts_with(&format!("{ours}.")) =>
+        {
+            bail!(
+                "it was built for {package}@{version}, and this host runs {package}@{ours}: rebuild it against this release's WIT"
+            )
         }
         _ => Ok(()),
     }

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use rustc_hash::{FxHashMap, FxHashSet};
 use slotweir_chain::{Key, Parts};
 
-use crate::{Plugin, Provenance, Role};
+use crate::{Plugin, Provenance, Role, World};
 
 /// The user's own narrowing and widening of what the plugins ask for.
 #[derive(Debug, Clone, Default)]
@@ -17,12 +17,21 @@ pub struct Selection {
     /// Updates of these accounts, and of those that `account_owners` own, are events themselves.
     pub accounts: FxHashSet<Key>,
     pub account_owners: FxHashSet<Key>,
+    /// The sinks' names, in the order of their bits in a row's routing.
+    pub sinks: Vec<String>,
 }
 
 impl Selection {
+    /// No names mean all sinks.
+    pub(crate) fn mask(&self, names: &[String]) -> u32 {
+        let named = self.sinks.iter().enumerate().filter(|(_, sink)| names.contains(sink));
+        if names.is_empty() { u32::MAX } else { named.map(|(bit, _)| 1 << bit).sum() }
+    }
+
     pub(crate) fn allows(&self, keys: &[Key]) -> bool {
         let mentions = |list: &FxHashSet<Key>| keys.iter().any(|key| list.contains(key));
-        (self.include.is_empty() || mentions(&self.include)) && (self.exclude.is_empty() || !mentions(&self.exclude))
+        (self.include.is_empty() || mentions(&self.include))
+            && (self.exclude.is_empty() || !mentions(&self.exclude))
     }
 }
 
@@ -31,6 +40,7 @@ impl Selection {
 pub struct PluginSet {
     /// By name, so that the order of loading never shows in the output.
     plugins: Vec<Arc<Plugin>>,
+    filters: Vec<usize>,
     routes: Vec<Route>,
     route_of: FxHashMap<Key, usize>,
     account_routes: FxHashMap<Key, Vec<usize>>,
@@ -74,6 +84,9 @@ impl PluginSet {
 
     fn route_to(&mut self, at: usize) -> anyhow::Result<()> {
         let plugin = &self.plugins[at];
+        if plugin.manifest.world == World::Filter {
+            self.filters.push(at);
+        }
         for owner in &plugin.manifest.account_owners {
             self.account_routes.entry(*owner).or_default().push(at);
         }
@@ -82,14 +95,18 @@ impl PluginSet {
                 self.routes.push(Route::default());
                 self.routes.len() - 1
             });
-            let (route, target) = (&mut self.routes[number], Target { plugin: at, program: position });
+            let (route, target) =
+                (&mut self.routes[number], Target { plugin: at, program: position });
             route.needs |= plugin.manifest.needs;
             match (program.role, route.owner.map(|owner| &self.plugins[owner.plugin])) {
                 (Role::Observer, _) => route.observers.push(target),
                 (Role::Owner, None) => route.owner = Some(target),
                 (Role::Owner, Some(rival)) => {
                     let (first, second, id) = (rival.name(), plugin.name(), program.id);
-                    ensure!(rival.provenance != plugin.provenance, "the plugins {first} and {second} both own the program {id}: unload one");
+                    ensure!(
+                        rival.provenance != plugin.provenance,
+                        "the plugins {first} and {second} both own the program {id}: unload one"
+                    );
                     if plugin.provenance == Provenance::Loaded {
                         route.owner = Some(target);
                     }
@@ -109,6 +126,15 @@ impl PluginSet {
 
     pub fn account_owners(&self) -> impl Iterator<Item = Key> {
         self.account_routes.keys().copied()
+    }
+
+    /// The same plugins with clean records. See [`Plugin::understudy`].
+    pub fn understudies(&self) -> impl Iterator<Item = Arc<Plugin>> {
+        self.plugins.iter().map(|plugin| plugin.understudy())
+    }
+
+    pub(crate) fn filters(&self) -> &[usize] {
+        &self.filters
     }
 
     #[inline]

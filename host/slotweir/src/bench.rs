@@ -68,7 +68,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     let set = arguments.plugins.load()?;
     let decoder = Decoder::new(&set, Arc::default());
-    let mut worker = Worker { readers: Readers::default(), decoder, encoder: Encoder::new(Format::Json) };
+    let mut worker =
+        Worker { readers: Readers::default(), decoder, encoder: Encoder::new(Format::Json) };
     let mut events = 0;
     for chunk in &chunks {
         let (items, errors) = worker.items(chunk);
@@ -87,13 +88,28 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         times[times.len() / 2].as_secs_f64() * 1e6 / counts.transactions as f64
     });
     let megabytes = chunks.iter().map(|chunk| chunk.bytes.len()).sum::<usize>() as f64 / 1e6;
-    println!("{megabytes:.1} MB, {} transactions, {} to {} plugins, {events} events", counts.transactions, counts.routed, set.plugins().len());
+    println!(
+        "{megabytes:.1} MB, {} transactions, {} to {} plugins, {events} events",
+        counts.transactions,
+        counts.routed,
+        set.plugins().len()
+    );
     println!("{:24}µs a transaction", "");
-    for (stage, time) in [("read and route", read), ("plugins", decoded - read), ("write JSON", whole - decoded), ("total", whole)] {
+    for (stage, time) in [
+        ("read and route", read),
+        ("plugins", decoded - read),
+        ("write JSON", whole - decoded),
+        ("total", whole),
+    ] {
         println!("{stage:24}{time:8.2}");
     }
     if chunks.iter().all(|chunk| chunk.wire == Wire::Json) {
-        println!("{:24}{skip:8.2}\n{:24}{:8.2}", "serde_json, only skipping", "total over that", whole / skip);
+        println!(
+            "{:24}{skip:8.2}\n{:24}{:8.2}",
+            "serde_json, only skipping",
+            "total over that",
+            whole / skip
+        );
     }
     Ok(())
 }
@@ -109,7 +125,8 @@ fn round(worker: &mut Worker, chunks: &[Chunk]) -> [Duration; 4] {
             black_box(worker.encode(&items, chunk.wire));
         },
         |_, chunk| {
-            let documents = serde_json::Deserializer::from_slice(&chunk.bytes).into_iter::<IgnoredAny>();
+            let documents =
+                serde_json::Deserializer::from_slice(&chunk.bytes).into_iter::<IgnoredAny>();
             black_box(documents.count());
         },
     ];

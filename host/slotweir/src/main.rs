@@ -2,12 +2,20 @@
 
 mod bench;
 mod cli;
+mod config;
+mod control;
+mod daemon;
 mod decode;
+mod demo;
+mod plugin;
 mod plugin_file;
+mod record;
+mod status;
 
 use std::{
     io::{self, IsTerminal},
-    process::ExitCode,
+    panic,
+    process::{self, ExitCode},
 };
 
 use clap::Parser;
@@ -27,10 +35,27 @@ fn main() -> ExitCode {
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)
+        // The default is to panic when stderr is a full disk.
+        .log_internal_errors(false)
         .init();
+    // A thread that died would stall the stream in silence. A restart loses nothing.
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |details| {
+        report(details);
+        process::abort();
+    }));
+    // It fails only if one is installed already.
+    #[allow(deprecated, reason = "ring builds with a C compiler alone")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = match command {
         Command::Decode(arguments) => decode::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
+        Command::Run(arguments) => block_on(daemon::run(arguments)),
+        Command::Demo(arguments) => block_on(demo::run(arguments)),
+        Command::Record(arguments) => block_on(record::run(arguments)),
+        Command::Plugin(command) => block_on(plugin::run(command)),
+        Command::Status(arguments) => block_on(status::run(arguments)),
+        Command::Dismiss(arguments) => block_on(status::dismiss(arguments)),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -41,6 +66,15 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    // These threads only move bytes. Decoding has threads of its own.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    outcome
 }
 
 fn is_broken_pipe(error: &io::Error) -> bool {

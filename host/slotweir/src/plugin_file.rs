@@ -11,7 +11,7 @@ use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use slotweir_chain::Key;
-use slotweir_runtime::{Limits, Plugin, PluginSet, Provenance, Sandbox, bundled};
+use slotweir_runtime::{Limits, Plugin, PluginSet, Provenance, Recipe, Sandbox, bundled};
 
 use crate::decode::text_reader;
 
@@ -24,49 +24,96 @@ const MAX_TEXT_BYTES: usize = 16 << 20;
 const VENUES: &str = "venues";
 const ANCHOR_IDL: &str = "anchor-idl";
 const BUNDLED_VENUES: &str = include_str!("../../../config/venues.toml");
+/// These mean nothing without a config of the user's.
+const NOT_BY_DEFAULT: [&str; 2] = [ANCHOR_IDL, "event-filter"];
 
 /// A `[[plugin]]` table.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PluginFile {
     /// A component (`.wasm`), venue definitions (`.toml`) or an Anchor IDL (`.json`).
-    pub file: PathBuf,
+    pub file: Option<PathBuf>,
+    /// In place of a file.
+    pub bundled: Option<String>,
     /// For a component.
     pub config: Option<Value>,
     /// For an IDL that holds no address.
     pub program: Option<Key>,
-}
-
-/// A component and the JSON that it is started with.
-pub struct Recipe {
-    pub wasm: Vec<u8>,
-    pub config: String,
+    /// For a filter.
+    #[serde(default)]
+    pub sinks: Vec<String>,
 }
 
 impl PluginFile {
+    /// What a command line means by it: a file if there is one, or else a bundled plugin.
+    pub fn named(name: &Path) -> Self {
+        match name.to_str().filter(|text| !name.is_file() && bundled::component(text).is_some()) {
+            Some(text) => Self { bundled: Some(text.to_owned()), ..Self::default() },
+            None => Self { file: Some(name.to_owned()), ..Self::default() },
+        }
+    }
+
+    pub fn origin(&self) -> String {
+        let file = self.file.as_ref().map(|file| file.display().to_string());
+        file.or(self.bundled.clone()).unwrap_or_default()
+    }
+
     pub fn recipe(&self) -> anyhow::Result<Recipe> {
-        let extension = self.file.extension().unwrap_or_default().to_ascii_lowercase();
+        let recipe = self.read().map(|recipe| Recipe {
+            sinks: self.sinks.clone(),
+            provenance: Provenance::Loaded,
+            ..recipe
+        });
+        recipe.with_context(|| format!("cannot load the plugin {}", self.origin()))
+    }
+
+    fn read(&self) -> anyhow::Result<Recipe> {
+        let extension =
+            self.file.as_deref().and_then(Path::extension).unwrap_or_default().to_ascii_lowercase();
         ensure!(self.program.is_none() || extension == "json", "only an IDL takes a program");
-        let (name, config) = match (extension.to_str(), &self.config) {
-            (Some("toml" | "json"), Some(_)) => bail!("only a component takes a config"),
-            (Some("toml"), None) => (VENUES, read_config(&self.file)?),
-            (Some("json"), None) => {
-                let idl = read_config(&self.file)?;
-                (ANCHOR_IDL, self.program.map_or_else(|| idl.clone(), |program| json!({ "idl": idl, "program": program })))
+        match (&self.file, &self.bundled, extension.to_str()) {
+            (None, Some(name), _) => bundled_recipe(name, self.config.clone()),
+            (None, None, _) | (Some(_), Some(_), _) => bail!("give either `file` or `bundled`"),
+            (_, _, Some("toml" | "json")) if self.config.is_some() => {
+                bail!("only a component takes a config")
             }
-            (_, config) => {
-                let wasm = read_at_most(File::open(&self.file)?, MAX_COMPONENT_BYTES)?;
-                return Ok(Recipe { wasm, config: config.as_ref().unwrap_or(&json!({})).to_string() });
+            (Some(file), _, Some("toml")) => bundled_recipe(VENUES, Some(read_config(file)?)),
+            (Some(file), _, Some("json")) => {
+                let idl = read_config(file)?;
+                let config = match self.program {
+                    Some(program) => json!({ "idl": idl, "program": program }),
+                    None => idl,
+                };
+                bundled_recipe(ANCHOR_IDL, Some(config))
             }
-        };
-        let wasm = bundled::component(name).with_context(|| format!("{name} is not bundled"))?;
-        Ok(Recipe { wasm: wasm.to_vec(), config: config.to_string() })
+            (Some(file), ..) => Ok(recipe(
+                read_at_most(File::open(file)?, MAX_COMPONENT_BYTES)?,
+                self.config.clone(),
+            )),
+        }
     }
 
     pub fn compile(&self, sandbox: &Sandbox) -> anyhow::Result<Arc<Plugin>> {
-        let compile = |recipe: Recipe| Plugin::compile(sandbox, &recipe.wasm, recipe.config, Provenance::Loaded);
-        self.recipe().and_then(compile).with_context(|| format!("cannot load the plugin {}", self.file.display()))
+        Plugin::compile(sandbox, &self.recipe()?)
+            .with_context(|| format!("cannot load the plugin {}", self.origin()))
     }
+}
+
+pub fn recipe(wasm: Vec<u8>, config: Option<Value>) -> Recipe {
+    let config = config.unwrap_or_else(|| json!({})).to_string();
+    Recipe { wasm, config, sinks: Vec::new(), provenance: Provenance::Loaded }
+}
+
+fn bundled_recipe(name: &str, config: Option<Value>) -> anyhow::Result<Recipe> {
+    let names = || bundled::ALL.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    let wasm = bundled::component(name)
+        .with_context(|| format!("no bundled plugin is called {name:?}; they are {}", names()))?;
+    let config = if name == VENUES && config.is_none() {
+        Some(toml::from_str(BUNDLED_VENUES)?)
+    } else {
+        config
+    };
+    Ok(Recipe { provenance: Provenance::Bundled, ..recipe(wasm.to_vec(), config) })
 }
 
 /// TOML or JSON, by its extension.
@@ -88,18 +135,20 @@ fn read_at_most(file: impl Read, limit: usize) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Every bundled plugin that needs no file of the user's, but those named.
-pub fn bundled_plugins(sandbox: &Sandbox, without: &[String]) -> anyhow::Result<Vec<Arc<Plugin>>> {
-    let defaults = || bundled::ALL.iter().filter(|(name, _)| *name != ANCHOR_IDL);
-    if let Some(unknown) = without.iter().find(|name| !defaults().any(|(known, _)| known == name)) {
-        let names: Vec<_> = defaults().map(|(name, _)| *name).collect();
-        bail!("no bundled plugin is called {unknown:?}; they are {}", names.join(", "));
+/// The plugins that run by default, less those named.
+pub fn bundled_recipes(without: &[String]) -> anyhow::Result<Vec<Recipe>> {
+    for name in without {
+        bundled_recipe(name, None)?;
     }
-    let compile = |&(name, wasm): &(&str, &[u8])| {
-        let config = if name == VENUES { toml::from_str(BUNDLED_VENUES)? } else { json!({}) };
-        Plugin::compile(sandbox, wasm, config.to_string(), Provenance::Bundled).with_context(|| format!("cannot load the bundled plugin {name}"))
+    let is_wanted = |name: &&str| {
+        !NOT_BY_DEFAULT.contains(name) && !without.iter().any(|unwanted| unwanted == name)
     };
-    defaults().filter(|(name, _)| !without.iter().any(|unwanted| unwanted == name)).map(compile).collect()
+    bundled::ALL
+        .iter()
+        .map(|(name, _)| *name)
+        .filter(is_wanted)
+        .map(|name| bundled_recipe(name, None))
+        .collect()
 }
 
 /// The plugin options of commands that have no config file.
@@ -120,10 +169,15 @@ pub struct PluginArguments {
 impl PluginArguments {
     pub fn load(&self) -> anyhow::Result<Arc<PluginSet>> {
         let sandbox = Sandbox::new(Limits::default(), None)?;
-        let mut plugins = bundled_plugins(&sandbox, &self.without)?;
-        for file in &self.plugins {
-            plugins.push(PluginFile { file: file.clone(), config: None, program: self.program }.compile(&sandbox)?);
-        }
-        PluginSet::new(plugins).map(Arc::new)
+        let bundled = bundled_recipes(&self.without)?
+            .into_iter()
+            .map(|recipe| Plugin::compile(&sandbox, &recipe));
+        let given = self.plugins.iter().map(|name| {
+            let is_idl =
+                name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+            PluginFile { program: self.program.filter(|_| is_idl), ..PluginFile::named(name) }
+                .compile(&sandbox)
+        });
+        PluginSet::new(bundled.chain(given).collect::<anyhow::Result<Vec<_>>>()?).map(Arc::new)
     }
 }

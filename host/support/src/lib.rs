@@ -2,10 +2,12 @@
 
 mod backoff;
 mod budget;
+mod files;
 mod secret;
 
 pub use backoff::Backoff;
 pub use budget::{Budget, Reservation};
+pub use files::{read_if_present, write_atomically};
 pub use secret::{Secret, SecretUrl};
 
 use std::time::{SystemTime, UNIX_EPOCH};

@@ -33,7 +33,12 @@ pub fn read(input: &Input, mut deliver: impl FnMut(Chunk) -> bool) -> anyhow::Re
         };
         if end > 0 {
             let rest = bytes.split_off(end);
-            let chunk = Chunk { input: input.clone(), wire, offset, bytes: std::mem::replace(&mut bytes, rest) };
+            let chunk = Chunk {
+                input: input.clone(),
+                wire,
+                offset,
+                bytes: std::mem::replace(&mut bytes, rest),
+            };
             offset += end;
             if !deliver(chunk) {
                 return Ok(());
@@ -42,7 +47,11 @@ pub fn read(input: &Input, mut deliver: impl FnMut(Chunk) -> bool) -> anyhow::Re
         if outcome? < CHUNK_BYTES {
             return Ok(());
         }
-        ensure!(bytes.len() <= MAX_FRAME_BYTES, "a document is larger than {} MiB (at byte {offset})", MAX_FRAME_BYTES >> 20);
+        ensure!(
+            bytes.len() <= MAX_FRAME_BYTES,
+            "a document is larger than {} MiB (at byte {offset})",
+            MAX_FRAME_BYTES >> 20
+        );
     }
 }
 
@@ -59,7 +68,10 @@ fn last_slot_end(capture: &[u8]) -> usize {
     while let Some(update) = next_update(capture, last_update) {
         last_update = update.end;
         let mut seen = BlockSeen(false);
-        if update.len() <= LARGEST_USUAL_META && reader.read(&capture[update], &mut seen).is_ok() && seen.0 {
+        if update.len() <= LARGEST_USUAL_META
+            && reader.read(&capture[update], &mut seen).is_ok()
+            && seen.0
+        {
             last_meta = Some(last_update);
         }
     }

@@ -33,14 +33,26 @@ pub fn inputs(paths: &[PathBuf]) -> anyhow::Result<Vec<Input>> {
             continue;
         }
         let before = inputs.len();
-        let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
+        let is_shown = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        for entry in WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_shown)
+        {
             let input = Input(entry?.into_path());
             if input.0.is_file() && DATA_EXTENSIONS.contains(&&*input.extensions().0) {
                 inputs.push(input);
             }
         }
-        ensure!(inputs.len() > before, "{} holds no .{} files", path.display(), DATA_EXTENSIONS.join(", ."));
+        ensure!(
+            inputs.len() > before,
+            "{} holds no .{} files",
+            path.display(),
+            DATA_EXTENSIONS.join(", .")
+        );
     }
     Ok(inputs)
 }
@@ -48,16 +60,23 @@ pub fn inputs(paths: &[PathBuf]) -> anyhow::Result<Vec<Input>> {
 impl Input {
     /// That of the data, and that of its compression.
     fn extensions(&self) -> (String, Option<String>) {
-        let of = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let of =
+            |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         match of(&self.0) {
-            outer if outer == "gz" || outer == "zst" => (of(&self.0.with_extension("")), Some(outer)),
+            outer if outer == "gz" || outer == "zst" => {
+                (of(&self.0.with_extension("")), Some(outer))
+            }
             only => (only, None),
         }
     }
 
     pub fn open(&self) -> anyhow::Result<(Wire, Box<dyn Read>)> {
         let (extension, compression) = self.extensions();
-        let file: Box<dyn Read> = if self.0 == Path::new(STDIN) { Box::new(io::stdin()) } else { Box::new(File::open(&self.0)?) };
+        let file: Box<dyn Read> = if self.0 == Path::new(STDIN) {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(&self.0)?)
+        };
         let mut bytes = BufReader::<Box<dyn Read>>::new(match compression.as_deref() {
             Some("gz") => Box::new(flate2::read::MultiGzDecoder::new(file)),
             Some(_) => Box::new(zstd::Decoder::new(file)?),
@@ -75,13 +94,20 @@ impl Input {
     /// The longest number in the name. The reader holds it against the block's parent.
     pub fn named_slot(&self) -> Option<Slot> {
         let name = self.0.file_name()?.to_str()?;
-        name.split(|character: char| !character.is_ascii_digit()).max_by_key(|digits| digits.len())?.parse().ok()
+        name.split(|character: char| !character.is_ascii_digit())
+            .max_by_key(|digits| digits.len())?
+            .parse()
+            .ok()
     }
 }
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = if self.0 == Path::new(STDIN) { "standard input".into() } else { self.0.to_string_lossy() };
+        let name = if self.0 == Path::new(STDIN) {
+            "standard input".into()
+        } else {
+            self.0.to_string_lossy()
+        };
         f.write_str(&slotweir_events::printable(&name))
     }
 }

@@ -19,7 +19,7 @@ use anyhow::ensure;
 pub use files::text_reader;
 use slotweir_chain::Slot;
 use slotweir_events::{Encoded, Encoder, Format, TABLE_HEADING};
-use slotweir_runtime::{Counts, Decoder, PluginReport, PluginSet};
+use slotweir_runtime::{Counts, Decoder, PluginSet, Undecoded};
 
 use self::{
     chunks::Chunk,
@@ -63,7 +63,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     for _ in 0..workers.get() {
         let ((feed, chunks), (results, output)) = (sync_channel(1), sync_channel(1));
         let decoder = Decoder::new(&set, Arc::default());
-        let worker = Worker { readers: Readers::new(arguments.slot), decoder, encoder: Encoder::new(format) };
+        let worker = Worker {
+            readers: Readers::new(arguments.slot),
+            decoder,
+            encoder: Encoder::new(format),
+        };
         thread::Builder::new().spawn(move || work(worker, &chunks, &results))?;
         feeds.push(feed);
         outputs.push(output);
@@ -90,7 +94,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     drop(outputs);
     ensure!(feeder.join().is_ok_and(|has_fed_all| has_fed_all), "a worker stopped early");
     summarise(&set, counts, events)?;
-    ensure!(errors == 0, "{errors} {} could not be read", if errors == 1 { "document" } else { "documents" });
+    ensure!(
+        errors == 0,
+        "{errors} {} could not be read",
+        if errors == 1 { "document" } else { "documents" }
+    );
     Ok(())
 }
 
@@ -108,7 +116,11 @@ fn feed(inputs: &[Input], feeds: &[SyncSender<Result<Chunk, String>>]) -> bool {
     is_heard
 }
 
-fn work(mut worker: Worker, chunks: &Receiver<Result<Chunk, String>>, results: &SyncSender<Output>) {
+fn work(
+    mut worker: Worker,
+    chunks: &Receiver<Result<Chunk, String>>,
+    results: &SyncSender<Output>,
+) {
     for chunk in chunks {
         let output = match chunk {
             Ok(chunk) => {
@@ -126,20 +138,32 @@ fn work(mut worker: Worker, chunks: &Receiver<Result<Chunk, String>>, results: &
 
 fn summarise(set: &PluginSet, counts: Counts, events: usize) -> anyhow::Result<()> {
     let Counts { transactions, failed, without_status, routed } = counts;
-    eprintln!("{transactions} transactions ({failed} failed, {without_status} without a status), {routed} to plugins, {events} events");
+    eprintln!(
+        "{transactions} transactions ({failed} failed, {without_status} without a status), {routed} to plugins, {events} events"
+    );
     let reports: Vec<_> = set.plugins().iter().map(|plugin| plugin.report()).collect();
-    reports.iter().flat_map(undecoded_lines).for_each(|line| eprintln!("{line}"));
+    for report in &reports {
+        report
+            .undecoded
+            .iter()
+            .for_each(|entry| eprintln!("{}", undecoded_line(&report.manifest.name, entry)));
+    }
     for report in &reports {
         let cause = report.set_aside.as_ref().or(report.last_failure.as_ref());
-        ensure!(cause.is_none(), "events are missing, since the plugin {} failed: {}", report.manifest.name, cause.map_or("", String::as_str));
+        ensure!(
+            cause.is_none(),
+            "events are missing, since the plugin {} failed: {}",
+            report.manifest.name,
+            cause.map_or("", String::as_str)
+        );
     }
     Ok(())
 }
 
-pub fn undecoded_lines(report: &PluginReport) -> impl Iterator<Item = String> {
-    report.undecoded.iter().map(|entry| {
-        let samples: Vec<_> = entry.samples.iter().map(ToString::to_string).collect();
-        let (plugin, samples) = (&report.manifest.name, samples.join(" "));
-        format!("undecoded: {plugin} {} discriminator {}: {} calls, such as {samples}", entry.program, entry.discriminator, entry.calls)
-    })
+pub fn undecoded_line(plugin: &str, entry: &Undecoded) -> String {
+    let Undecoded { program, discriminator, calls, samples, .. } = entry;
+    let samples = samples.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+    format!(
+        "undecoded: {plugin} {program} discriminator {discriminator}: {calls} calls, such as {samples}"
+    )
 }

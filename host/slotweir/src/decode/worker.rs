@@ -24,10 +24,16 @@ impl Readers {
     }
 
     /// Reads document by document. `after` learns how each went, and a broken one costs only itself.
-    pub fn read<V: Visitor>(&mut self, chunk: &Chunk, visitor: &mut V, mut after: impl FnMut(&V, Option<ReadError>)) {
+    pub fn read<V: Visitor>(
+        &mut self,
+        chunk: &Chunk,
+        visitor: &mut V,
+        mut after: impl FnMut(&V, Option<ReadError>),
+    ) {
         let (bytes, mut at) = (&chunk.bytes[..], 0);
         // Only a block has a parent to check a file's name against.
-        let has_block = || chunk.wire == Wire::Json && memmem::find(bytes, b"\"parentSlot\"").is_some();
+        let has_block =
+            || chunk.wire == Wire::Json && memmem::find(bytes, b"\"parentSlot\"").is_some();
         let slot = self.slot.or(chunk.input.named_slot().filter(|_| has_block()));
         while at < bytes.len() {
             let (end, error) = match chunk.wire {
@@ -38,7 +44,10 @@ impl Readers {
                 Wire::Protobuf => match next_update(bytes, at) {
                     Some(Range { start, end }) => {
                         let error = self.geyser.read(&bytes[start..end], visitor).err();
-                        (Some(end), error.map(|error| ReadError { offset: start + error.offset, ..error }))
+                        (
+                            Some(end),
+                            error.map(|error| ReadError { offset: start + error.offset, ..error }),
+                        )
                     }
                     None => (None, Some(ReadError { fault: Fault::Truncated, offset: at })),
                 },
@@ -74,7 +83,8 @@ impl Worker {
             }
         });
         let mut void = void.into_iter().flatten().peekable();
-        let items = self.decoder.finish().enumerate().filter(|(at, _)| void.next_if_eq(at).is_none());
+        let items =
+            self.decoder.finish().enumerate().filter(|(at, _)| void.next_if_eq(at).is_none());
         let items: Vec<_> = items.map(|(_, item)| item).collect();
         for item in &items {
             if let Item::Notice(Notice::BlockUnavailable { slot }) = item {
@@ -92,11 +102,19 @@ impl Worker {
         });
         let times: BTreeMap<_, _> = times.collect();
         // A file does not tell its commitment, so claim the least that its format can hold.
-        let commitment = if wire == Wire::Json { Commitment::Confirmed } else { Commitment::Processed };
-        let stamp = |slot| Stamp { block_time: times.get(&slot).copied(), origin: Origin::Backfill, commitment, ..Stamp::default() };
+        let commitment =
+            if wire == Wire::Json { Commitment::Confirmed } else { Commitment::Processed };
+        let stamp = |slot| Stamp {
+            block_time: times.get(&slot).copied(),
+            origin: Origin::Backfill,
+            commitment,
+            ..Stamp::default()
+        };
         for item in items {
             match item {
-                Item::Transaction { rows, .. } if !rows.rows.is_empty() => self.encoder.transaction(rows, &stamp(rows.slot)),
+                Item::Transaction { rows, .. } if !rows.rows.is_empty() => {
+                    self.encoder.transaction(rows, &stamp(rows.slot))
+                }
                 Item::Account { rows, .. } => self.encoder.account(rows, &stamp(rows.slot)),
                 _ => {}
             }
@@ -107,8 +125,14 @@ impl Worker {
 
 fn describe(chunk: &Chunk, error: ReadError) -> String {
     let advice = match error.fault {
-        Fault::NoSlot | Fault::WrongSlot { .. } => ": give it with --slot, or name the file after it",
+        Fault::NoSlot | Fault::WrongSlot { .. } => {
+            ": give it with --slot, or name the file after it"
+        }
         _ => "",
     };
-    format!("{}: {}{advice}", chunk.input, ReadError { offset: chunk.offset + error.offset, ..error })
+    format!(
+        "{}: {}{advice}",
+        chunk.input,
+        ReadError { offset: chunk.offset + error.offset, ..error }
+    )
 }

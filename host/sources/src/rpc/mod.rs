@@ -4,6 +4,7 @@ mod config;
 mod endpoint;
 mod error;
 mod limiter;
+mod samples;
 mod truncated;
 
 use std::{

@@ -1,0 +1,73 @@
+//! Reporting gaps as they open, grow and close.
+
+use std::{ops::Range, sync::Arc};
+
+use slotweir_chain::Slot;
+use slotweir_events::{Gap, Origin, State};
+
+use super::{Cursor, Debt, Millis};
+
+/// A gap that keeps growing is reported again this often.
+const REPORT_INTERVAL: Millis = 2000;
+
+impl Cursor {
+    /// Records that `slots` are not all there, and reports it.
+    pub fn owe(&mut self, debt: &Debt, slots: Range<Slot>, dropped: Option<u64>) {
+        let (known, first) = (self.ledger.gaps.len(), slots.start);
+        let changed = self.ledger.open_gap(debt, slots);
+        let holds =
+            |gap: &Gap| Debt::of(gap) == *debt && (gap.from_slot..=gap.to_slot).contains(&first);
+        let counted = dropped.and_then(|_| self.ledger.gaps.iter().position(holds));
+        let Some(at) = changed.or(counted) else { return };
+        let gap = &mut self.ledger.gaps[at];
+        if let Some(count) = dropped {
+            *gap.dropped.get_or_insert(0) += count;
+        }
+        let name = (debt.clone(), gap.from_slot);
+        if at == known {
+            let gap = gap.clone();
+            self.report(State::Gap { gap, is_open: true }, Origin::Live, None);
+        } else if !self.grown.contains(&name) {
+            self.grown.push(name);
+        }
+    }
+
+    /// Stops waiting for the gaps that `is_dismissed` picks, without calling them closed.
+    pub fn dismiss(&mut self, is_dismissed: impl Fn(&Gap) -> bool) -> Vec<Gap> {
+        self.report_grown_gaps();
+        let picked: Vec<_> =
+            self.ledger.gaps.iter().filter(|gap| is_dismissed(gap)).cloned().collect();
+        for gap in &picked {
+            self.ledger.pay(&Debt::of(gap), gap.from_slot..gap.to_slot + 1);
+        }
+        picked
+    }
+
+    pub fn report_open_gaps(&mut self, only: Option<Arc<str>>) {
+        for gap in self.ledger.gaps.clone() {
+            self.report(State::Gap { gap, is_open: true }, Origin::Live, only.clone());
+        }
+    }
+
+    pub fn report_grown_gaps(&mut self) {
+        self.gaps_reported_at = self.now;
+        let grown = std::mem::take(&mut self.grown);
+        let gaps =
+            self.ledger.gaps.iter().filter(|gap| grown.contains(&(Debt::of(gap), gap.from_slot)));
+        for gap in gaps.cloned().collect::<Vec<_>>() {
+            self.report(State::Gap { gap, is_open: true }, Origin::Live, None);
+        }
+    }
+
+    pub(super) fn report_grown_gaps_when_due(&mut self) {
+        if !self.grown.is_empty() && self.now - self.gaps_reported_at >= REPORT_INTERVAL {
+            self.report_grown_gaps();
+        }
+    }
+
+    pub(super) fn report_closed(&mut self, gaps: Vec<Gap>) {
+        for gap in gaps {
+            self.report(State::Gap { gap, is_open: false }, Origin::Live, None);
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! When an unsettled slot stops being a source's to close, and becomes RPC's or a gap.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::Range,
+};
+
+use rangemap::{RangeMap, RangeSet};
+use slotweir_chain::Slot;
+use slotweir_events::GapReason;
+
+use super::{Cursor, Debt, Millis, Request};
+
+/// How long a confirmed slot waits for a session that is making no progress, or for a new one.
+const SOURCE_PATIENCE: Millis = 4000;
+/// A repair that takes longer than this, or fails this often, is reported as a gap meanwhile.
+const REPAIR_PATIENCE: Millis = 10_000;
+const QUIET_FAILURES: u32 = 2;
+const MAX_RETRY_DELAY: Millis = 30_000;
+/// With the streams silent for this long, RPC is asked where the chain stands.
+const TIP_PATIENCE: Millis = 10_000;
+/// Long jobs are counted apart, so that they never keep a fresh hole waiting.
+const MAX_JOBS_OF_A_LENGTH: usize = 2;
+const LONG_JOB_SLOTS: u64 = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct JobId(u64);
+
+/// Fetch these slots, in order, and prove the skips among them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Job {
+    pub id: JobId,
+    pub debt: Debt,
+    pub slots: Range<Slot>,
+}
+
+/// How a run with a last slot stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Complete,
+    /// What is still owed will not come.
+    WithGaps,
+}
+
+/// A range whose last job left it unfinished.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Rest {
+    until: Millis,
+    failing_since: Millis,
+    failures: u32,
+}
+
+struct Sample {
+    at: Millis,
+    next: Slot,
+    due_below: Slot,
+}
+
+pub struct Schedule {
+    /// With whether each has made progress.
+    running: Vec<(Job, bool)>,
+    jobs_started: u64,
+    rests: BTreeMap<Debt, RangeMap<Slot, Rest>>,
+    /// Of the last [`REPAIR_PATIENCE`], and one from before it.
+    samples: VecDeque<Sample>,
+    /// When the tip last moved or was asked for.
+    tip_checked_at: Millis,
+    /// Slots below this may have had rows released into a gap.
+    reported_below: Slot,
+}
+
+impl Schedule {
+    pub fn new(now: Millis) -> Self {
+        Self {
+            running: Vec::new(),
+            jobs_started: 0,
+            rests: BTreeMap::new(),
+            samples: VecDeque::new(),
+            tip_checked_at: now,
+            reported_below: 0,
+        }
+    }
+
+    pub fn progressed(&mut self, id: JobId) {
+        self.running
+            .iter_mut()
+            .filter(|(job, _)| job.id == id)
+            .for_each(|(_, progressed)| *progressed = true);
+    }
+
+    pub fn was_reported(&self, slot: Slot) -> bool {
+        slot < self.reported_below
+    }
+
+    fn sample_before(&self, time: Millis) -> Option<&Sample> {
+        self.samples.iter().rev().find(|sample| sample.at <= time)
+    }
+
+    fn start(&mut self, debt: &Debt, slots: Range<Slot>) -> Option<Job> {
+        let is_long = |slots: &Range<Slot>| slots.end - slots.start > LONG_JOB_SLOTS;
+        let alike = self
+            .running
+            .iter()
+            .filter(|(job, _)| job.debt == *debt && is_long(&job.slots) == is_long(&slots));
+        (alike.count() < MAX_JOBS_OF_A_LENGTH).then(|| {
+            self.jobs_started += 1;
+            let job = Job { id: JobId(self.jobs_started), debt: debt.clone(), slots };
+            self.running.push((job.clone(), false));
+            job
+        })
+    }
+
+    /// The parts of `owed` that are neither being fetched nor resting, newest first.
+    fn idle(&self, debt: &Debt, owed: Vec<Range<Slot>>, now: Millis) -> Vec<Range<Slot>> {
+        let mut idle: RangeSet<_> = owed.into_iter().collect();
+        let running =
+            self.running.iter().filter(|(job, _)| job.debt == *debt).map(|(job, _)| &job.slots);
+        let resting = self
+            .rests
+            .get(debt)
+            .into_iter()
+            .flat_map(RangeMap::iter)
+            .filter(|(_, rest)| rest.until > now);
+        running.chain(resting.map(|(slots, _)| slots)).for_each(|busy| idle.remove(busy.clone()));
+        idle.into_iter().rev().collect()
+    }
+}
+
+impl Cursor {
+    /// Call it a few times a second. `is_ready` says whether a debt other than blocks can be paid now.
+    pub fn tick(&mut self, is_ready: impl Fn(&Debt) -> bool) {
+        self.expire();
+        self.report_grown_gaps_when_due();
+        let Some(next) = self.ledger.next() else { return };
+        let due_below = self.due_below(next);
+        self.sample(next, due_below);
+        let overdue = self.schedule.sample_before(self.now.saturating_sub(REPAIR_PATIENCE));
+        let overdue_below = overdue.map_or(0, |sample| sample.due_below.min(due_below));
+        self.report_missing(0..if self.settings.can_fetch { overdue_below } else { due_below });
+        if !self.settings.can_fetch {
+            return;
+        }
+        for debt in self.ledger.debts() {
+            let below = match debt == Debt::blocks() {
+                true => due_below,
+                false if is_ready(&debt) => next,
+                false => continue,
+            };
+            for slots in self.schedule.idle(&debt, self.ledger.owing(&debt, 0..below), self.now) {
+                self.requests.extend(self.schedule.start(&debt, slots).map(Request::Blocks));
+            }
+        }
+        if self.now - self.schedule.tip_checked_at >= TIP_PATIENCE && !self.has_reached_end() {
+            self.schedule.tip_checked_at = self.now;
+            self.requests.push(Request::Tip);
+        }
+    }
+
+    /// No session will close an unsettled slot below this.
+    fn due_below(&self, next: Slot) -> Slot {
+        let waited_since = self.now.saturating_sub(SOURCE_PATIENCE);
+        let waited_for = self.schedule.sample_before(waited_since).map_or(0, |sample| sample.next);
+        let expected = self.sessions.values().map(|tracked| {
+            let from = tracked.expected_from().unwrap_or(0);
+            if tracked.progressed_at > waited_since { from } else { from.max(waited_for) }
+        });
+        expected.min().unwrap_or(waited_for).min(next)
+    }
+
+    fn sample(&mut self, next: Slot, due_below: Slot) {
+        let (schedule, at) = (&mut self.schedule, self.now);
+        if schedule.samples.back().is_some_and(|last| last.next < next) {
+            schedule.tip_checked_at = at;
+        }
+        schedule.samples.push_back(Sample { at, next, due_below });
+        while schedule.samples.get(1).is_some_and(|second| second.at + REPAIR_PATIENCE <= at) {
+            schedule.samples.pop_front();
+        }
+    }
+
+    /// Whatever did arrive of these slots is better sent than held for ever.
+    fn report_missing(&mut self, within: Range<Slot>) {
+        for slots in self.ledger.owing(&Debt::blocks(), within) {
+            let holding =
+                self.slots.range(slots.clone()).filter(|(_, state)| !state.held.is_empty());
+            for slot in holding.map(|(slot, _)| *slot).collect::<Vec<_>>() {
+                self.release(slot);
+            }
+            self.schedule.reported_below = self.schedule.reported_below.max(slots.end);
+            self.owe(&Debt::blocks(), slots, None);
+        }
+    }
+
+    /// What the job left owing rests, for longer each time that a job achieves nothing.
+    pub fn job_ended(&mut self, id: JobId) {
+        let Some(at) = self.schedule.running.iter().position(|(job, _)| job.id == id) else {
+            return;
+        };
+        let (Job { debt, slots, .. }, progressed) = self.schedule.running.swap_remove(at);
+        let (now, rests) = (self.now, self.schedule.rests.entry(debt.clone()).or_default());
+        let earlier = rests
+            .overlapping(&slots)
+            .map(|(_, rest)| *rest)
+            .max_by_key(|rest| rest.failures)
+            .filter(|_| !progressed);
+        let failures = earlier.map_or(0, |rest| rest.failures) + u32::from(!progressed);
+        let delay =
+            (self.settings.retry_delay << failures.saturating_sub(1).min(16)).min(MAX_RETRY_DELAY);
+        let rest = Rest {
+            until: now + delay,
+            failing_since: earlier.map_or(now, |rest| rest.failing_since),
+            failures,
+        };
+        rests.remove(slots.clone());
+        let mut is_loud = failures >= QUIET_FAILURES;
+        for left in self.ledger.owing(&debt, slots.clone()) {
+            // While RPC is down each new slot fails alone. Joining its neighbour keeps that one retry.
+            let neighbour = left
+                .start
+                .checked_sub(1)
+                .filter(|slot| !self.ledger.owing(&debt, *slot..slot + 1).is_empty());
+            let neighbour = neighbour
+                .and_then(|slot| rests.get(&slot))
+                .filter(|other| other.failures > failures && !progressed);
+            is_loud |= neighbour.is_some();
+            rests.insert(left, neighbour.copied().unwrap_or(rest));
+        }
+        if is_loud && debt == Debt::blocks() {
+            self.report_missing(slots);
+        }
+    }
+
+    fn has_reached_end(&self) -> bool {
+        self.settings.to_slot.is_some_and(|last| self.ledger.next() > Some(last))
+    }
+
+    /// `None` while there is no last slot, or something may yet come.
+    pub fn ending(&self) -> Option<Ending> {
+        let last = self.settings.to_slot.filter(|_| self.has_reached_end())?;
+        let mut ending = Ending::Complete;
+        for debt in self.ledger.debts() {
+            for slots in self.ledger.owing(&debt, 0..last + 1) {
+                self.is_hopeless(&debt, &slots).then_some(())?;
+                ending = Ending::WithGaps;
+            }
+        }
+        Some(ending)
+    }
+
+    fn is_hopeless(&self, debt: &Debt, slots: &Range<Slot>) -> bool {
+        let is_blocks = *debt == Debt::blocks();
+        if !is_blocks && debt.reason != GapReason::Sink && *debt != Debt::replay() {
+            return true;
+        }
+        if self.settings.can_fetch {
+            let Some(rests) = self.schedule.rests.get(debt) else { return false };
+            let has_given_up = |rest: &Rest| {
+                rest.failures >= QUIET_FAILURES
+                    && self.now - rest.failing_since >= self.settings.give_up_after
+            };
+            return rests.gaps(slots).next().is_none()
+                && rests.overlapping(slots).all(|(_, rest)| has_given_up(rest));
+        }
+        // A source that is down may come back and replay them.
+        let since = if self.sessions.is_empty() {
+            self.now.saturating_sub(REPAIR_PATIENCE)
+        } else {
+            self.now
+        };
+        !is_blocks
+            || self
+                .schedule
+                .sample_before(since)
+                .is_some_and(|sample| sample.due_below >= slots.end)
+    }
+}

@@ -1,0 +1,214 @@
+//! Sending rows once, and settling slots along the parent chain.
+
+use std::ops::Range;
+
+use slotweir_chain::{BlockInfo, Slot};
+use slotweir_events::{Origin, SlotBlock, Stamp, State};
+use slotweir_runtime::Trouble;
+
+use super::{
+    Cursor, Debt, Event, Output, Rows, RowsKey,
+    slot::{Header, Held, OpenSlot, Seen},
+};
+
+impl Cursor {
+    /// Sends rows of an open slot, unless they are a repeat.
+    pub(super) fn send_once(&mut self, held: Held, origin: Origin) {
+        let is_new = self
+            .slots
+            .get(&held.rows.slot())
+            .is_some_and(|state| !state.seen.contains_key(&held.rows.key()));
+        if is_new && !held.rows.is_empty() {
+            self.send(held, origin);
+        }
+    }
+
+    fn send(&mut self, Held { rows, received_at }: Held, origin: Origin) {
+        let key = rows.key();
+        if self.is_processed() {
+            let landings = self.landings.entry(key).or_default();
+            *landings += 1;
+            if *landings > 1 {
+                self.raise_revision();
+            }
+        }
+        let stamp = self.stamp(origin);
+        let Some(state) = self.slots.get_mut(&rows.slot()) else { return };
+        // Only rows that waited for a header in vain are worth sending twice.
+        let lacks = state.time.is_none()
+            || matches!(&rows, Rows::Transaction(rows) if rows.index.is_none());
+        let is_lacking = lacks && !matches!(state.header, Header::NotAsked);
+        state.seen.insert(key, if is_lacking { Seen::SentLacking } else { Seen::Sent });
+        state.has_sent = true;
+        let stamp = Stamp {
+            block_time: state.time,
+            received_at: Some(received_at),
+            is_resent: state.was_rolled_back,
+            ..stamp
+        };
+        self.outputs.push(Output { event: Event::Rows(rows), stamp, only: None });
+    }
+
+    pub(super) fn release(&mut self, slot: Slot) {
+        let held = self.slots.get_mut(&slot).map(OpenSlot::take_held).unwrap_or_default();
+        held.into_iter().for_each(|held| self.send(held, Origin::Live));
+    }
+
+    /// Everything of the slot has arrived.
+    pub(super) fn close(&mut self, slot: Slot, origin: Origin) {
+        self.release(slot);
+        if let Some(state) = self.slots.get_mut(&slot) {
+            state.is_whole = true;
+            if state.is_confirmed {
+                self.settle(slot, origin);
+            }
+        }
+    }
+
+    /// A confirmed block with all its transactions, from a stream or from RPC.
+    pub(super) fn whole_block(
+        &mut self,
+        block: BlockInfo,
+        rows: Vec<(Rows, Vec<Trouble>)>,
+        origin: Origin,
+        received_at: u64,
+        closes: bool,
+    ) {
+        let slot = block.slot;
+        if self.track(slot).is_none() {
+            return;
+        }
+        if self.is_processed() && self.has_strays(slot, &rows) {
+            self.void(slot);
+        }
+        self.learn(&block);
+        self.confirm_as(slot, origin);
+        if !self.wants_rows(slot) {
+            return;
+        }
+        let Some(state) = self.slots.get_mut(&slot) else { return };
+        // The block's own rows replace those that waited. It has no accounts, so those stay.
+        let mut waiting = state.take_held();
+        waiting.retain(|held| matches!(held.rows, Rows::Account(_)));
+        let was_lacking = state.seen.values().any(|seen| *seen == Seen::SentLacking);
+        state.seen.retain(|_, seen| *seen == Seen::Sent);
+        // What is not remembered may have been sent with less in it.
+        if was_lacking
+            || self.unsure_through >= Some(slot)
+            || (origin == Origin::Repair && self.schedule.was_reported(slot))
+        {
+            self.raise_revision();
+        }
+        for (rows, troubles) in rows {
+            self.blame(slot, &troubles);
+            self.send_once(Held { rows, received_at }, origin);
+        }
+        waiting.into_iter().for_each(|held| self.send(held, Origin::Live));
+        if closes {
+            self.close(slot, origin);
+        }
+    }
+
+    /// Whether rows were sent for a transaction that the confirmed version of the slot lacks.
+    fn has_strays(&self, slot: Slot, rows: &[(Rows, Vec<Trouble>)]) -> bool {
+        self.slots.get(&slot).is_some_and(|state| {
+            let sent =
+                state.seen.keys().filter(|key| matches!(key, RowsKey::Transaction(_))).count();
+            rows.iter().filter(|(rows, _)| state.seen.contains_key(&rows.key())).count() < sent
+        })
+    }
+
+    /// This version of the slot is abandoned, though another may yet be confirmed.
+    pub(super) fn void(&mut self, slot: Slot) {
+        if !self.slots.contains_key(&slot) {
+            return;
+        }
+        let OpenSlot { is_confirmed, has_sent, was_rolled_back, mut views, .. } = self.forget(slot);
+        if has_sent {
+            self.roll_back(slot, Origin::Live);
+        }
+        for view in &mut views {
+            (view.is_void, view.meta_at, view.has_status) = (true, None, false);
+        }
+        let was_rolled_back = was_rolled_back || has_sent;
+        self.slots
+            .insert(slot, OpenSlot { is_confirmed, was_rolled_back, views, ..OpenSlot::default() });
+    }
+
+    fn roll_back(&mut self, slot: Slot, origin: Origin) {
+        self.raise_revision();
+        self.report(State::Rollback { slot }, origin, None);
+    }
+
+    pub(super) fn forget(&mut self, slot: Slot) -> OpenSlot {
+        let state = self.slots.remove(&slot).unwrap_or_default();
+        for key in state.seen.keys().filter(|_| !self.landings.is_empty()).collect::<Vec<_>>() {
+            if self
+                .landings
+                .get_mut(key)
+                .is_some_and(|count| std::mem::replace(count, *count - 1) == 1)
+            {
+                self.landings.remove(key);
+            }
+        }
+        state
+    }
+
+    pub(super) fn confirm(&mut self, slot: Slot) {
+        self.confirm_as(slot, Origin::Live);
+    }
+
+    /// The slot is on the chain, and so are its ancestors.
+    pub(super) fn confirm_as(&mut self, slot: Slot, origin: Origin) {
+        let Some(state) = self.track(slot) else { return };
+        if state.is_confirmed && state.parent.is_none() {
+            return;
+        }
+        state.is_confirmed = true;
+        let mut parent = state.parent;
+        self.ledger.extend_to(self.settings.to_slot.map_or(slot, |last| slot.min(last)) + 1);
+        let mut chain = vec![slot];
+        while let Some((slot, state)) = parent.and_then(|slot| Some((slot, self.track(slot)?))) {
+            if std::mem::replace(&mut state.is_confirmed, true) {
+                break;
+            }
+            parent = state.parent;
+            chain.push(slot);
+        }
+        chain.into_iter().rev().for_each(|slot| self.settle(slot, origin));
+    }
+
+    /// Does what a confirmed slot allows: its link proves skips, and if whole it is complete.
+    fn settle(&mut self, slot: Slot, origin: Origin) {
+        let Some(&OpenSlot { parent: Some(parent), time, is_whole, .. }) = self.slots.get(&slot)
+        else {
+            return;
+        };
+        self.skip(parent + 1..slot, origin);
+        if !self.ledger.unsettled.contains(&slot) {
+            self.forget(slot);
+        } else if is_whole {
+            self.forget(slot);
+            self.settled(slot, Some(SlotBlock { parent, time }), origin);
+        }
+    }
+
+    pub(super) fn skip(&mut self, slots: Range<Slot>, origin: Origin) {
+        if slots.is_empty() {
+            return;
+        }
+        for slot in self.ledger.owing(&Debt::blocks(), slots).into_iter().flatten() {
+            if self.forget(slot).has_sent || self.unsure_through >= Some(slot) {
+                self.roll_back(slot, origin);
+            }
+            self.settled(slot, None, origin);
+        }
+    }
+
+    fn settled(&mut self, slot: Slot, block: Option<SlotBlock>, origin: Origin) {
+        let closed = self.ledger.pay(&Debt::blocks(), slot..slot + 1);
+        self.report_closed(closed);
+        let complete_through = self.ledger.complete_through();
+        self.report(State::Slot { slot, block, complete_through }, origin, None);
+    }
+}

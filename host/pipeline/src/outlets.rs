@@ -1,0 +1,239 @@
+//! Encodes the cursor's outputs once for each format, and decides what a full sink costs.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use slotweir_chain::Slot;
+use slotweir_events::{Encoded, Encoder, GapReason, Kind, Message, Routing};
+use slotweir_sinks::{Outlet, SinkConfig};
+
+use crate::cursor::{Cursor, Debt, Event, Output, Rows};
+
+/// Queues free memory by the batch.
+const MAX_BATCH_BYTES: usize = 256 << 10;
+/// A sink that sheds drops its low lane from this share of its room on.
+const SHED_LOW_LANE_AT: f64 = 0.8;
+/// A sink that was full takes events again below this share.
+const RECOVERED_BELOW: f64 = 0.5;
+const MAX_DEFERRED_BYTES: usize = 8 << 20;
+
+pub struct Outlets {
+    ports: Vec<Port>,
+    /// Each with what filters decided for the events that it holds.
+    encoders: Vec<(Encoder, Vec<Routing>)>,
+    /// Whether RPC could give a sink again all that it misses.
+    pub can_refill: bool,
+    /// Counts the times that events were given up, which voids unconfirmed checkpoints.
+    pub losses: u64,
+}
+
+struct Port {
+    outlet: Arc<Outlet>,
+    sheds: bool,
+    encoder: usize,
+    /// The last one that the outlet took.
+    token: u64,
+    /// Refused by the outlet. Intake is paused while there is any.
+    held: VecDeque<Encoded>,
+    /// It was full, and its events go into a gap until it has recovered.
+    is_dropping: bool,
+    /// Events that no refill would bring back, kept for when it has recovered.
+    deferred: VecDeque<Encoded>,
+}
+
+impl Outlets {
+    pub fn new<'a>(outlets: impl IntoIterator<Item = (Arc<Outlet>, &'a SinkConfig)>) -> Self {
+        let mut encoders: Vec<(Encoder, _)> = Vec::new();
+        let port = |(outlet, config): (Arc<Outlet>, &SinkConfig)| {
+            let encoder = encoders
+                .iter()
+                .position(|(encoder, _)| encoder.format() == outlet.format())
+                .unwrap_or_else(|| {
+                    encoders.push((Encoder::new(outlet.format()), Vec::new()));
+                    encoders.len() - 1
+                });
+            Port {
+                outlet,
+                sheds: config.shed,
+                encoder,
+                token: 0,
+                held: VecDeque::new(),
+                is_dropping: false,
+                deferred: VecDeque::new(),
+            }
+        };
+        let ports = outlets.into_iter().map(port).collect();
+        Self { ports, encoders, can_refill: false, losses: 0 }
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.ports.iter().any(|port| !port.held.is_empty())
+    }
+
+    /// Whether fetching more for `sink`, or for all, would get through.
+    pub fn has_room(&self, sink: Option<&str>) -> bool {
+        let mut ports =
+            self.ports.iter().filter(|port| sink.is_none_or(|name| name == port.outlet.name()));
+        ports.all(|port| !port.is_dropping && port.outlet.fill() < RECOVERED_BELOW)
+    }
+
+    /// Whether every sink has been offered all that it will ever get.
+    pub fn is_flushed(&self) -> bool {
+        self.ports.iter().all(|port| port.held.is_empty() && !port.is_dropping)
+    }
+
+    pub fn tokens(&self) -> Vec<u64> {
+        self.ports.iter().map(|port| port.token).collect()
+    }
+
+    pub fn send(&mut self, outputs: &mut Vec<Output>, cursor: &mut Cursor) {
+        let mut audience = None;
+        for Output { event, stamp, only } in outputs.drain(..) {
+            if only != audience
+                || self.encoders.iter().any(|(encoder, _)| encoder.size() >= MAX_BATCH_BYTES)
+            {
+                self.dispatch(std::mem::replace(&mut audience, only).as_deref(), cursor);
+            }
+            for (encoder, routings) in &mut self.encoders {
+                match &event {
+                    Event::Rows(Rows::Transaction(rows)) => {
+                        encoder.transaction(rows, &stamp);
+                        routings.extend(rows.rows.iter().map(|row| row.routing));
+                    }
+                    Event::Rows(Rows::Account(rows)) => encoder.account(rows, &stamp),
+                    Event::State(state) => encoder.state(state, &stamp),
+                }
+                routings.resize(encoder.count(), Routing::default());
+            }
+        }
+        self.dispatch(audience.as_deref(), cursor);
+    }
+
+    fn dispatch(&mut self, only: Option<&str>, cursor: &mut Cursor) {
+        for (at, (encoder, routings)) in
+            self.encoders.iter_mut().enumerate().filter(|(_, (encoder, _))| encoder.count() > 0)
+        {
+            let batch = encoder.take();
+            for (sink, port) in self.ports.iter_mut().enumerate() {
+                if port.encoder == at && only.is_none_or(|name| name == port.outlet.name()) {
+                    port.push(&batch, routings, sink, cursor);
+                }
+            }
+            routings.clear();
+        }
+        self.relieve(cursor);
+    }
+
+    /// Offers again what was refused. A sink that stays full is given a gap, unless that would not help.
+    pub fn relieve(&mut self, cursor: &mut Cursor) {
+        for port in &mut self.ports {
+            if port.is_dropping && port.outlet.fill() < RECOVERED_BELOW {
+                port.is_dropping = false;
+                port.held.append(&mut port.deferred);
+                cursor.report_open_gaps(Some(port.outlet.name().into()));
+            }
+            while port
+                .held
+                .front()
+                .is_some_and(|batch| port.outlet.offer(port.token + 1, batch.clone()).is_ok())
+            {
+                port.held.pop_front();
+                port.token += 1;
+            }
+        }
+        let holds_back_others = self.can_refill
+            && self.ports.iter().any(|port| port.held.is_empty() && !port.is_dropping);
+        for port in self
+            .ports
+            .iter_mut()
+            .filter(|port| !port.held.is_empty() && (port.sheds || holds_back_others))
+        {
+            tracing::warn!(
+                "sink {} is full: its events go into a gap until it recovers",
+                port.outlet.name()
+            );
+            port.is_dropping = true;
+            std::mem::take(&mut port.held).iter().for_each(|batch| port.give_up(batch, cursor));
+        }
+    }
+
+    /// The last token that each sink has acknowledged, or else spooled if that counts.
+    pub fn confirmed(&mut self, counts_spooled: bool, cursor: &mut Cursor) -> Vec<u64> {
+        let confirmed = |port: &Port| {
+            let progress = port.outlet.progress();
+            // No refill would get these through, so they count as shed.
+            for slot in port.outlet.take_refused() {
+                cursor.owe(
+                    &Debt::new(GapReason::Shed, port.outlet.name()),
+                    slot..slot + 1,
+                    Some(1),
+                );
+                self.losses += 1;
+            }
+            if counts_spooled { progress.durable } else { progress.acknowledged }
+        };
+        self.ports.iter().map(confirmed).collect()
+    }
+}
+
+impl Port {
+    fn push(&mut self, batch: &Encoded, routings: &[Routing], sink: usize, cursor: &mut Cursor) {
+        let sheds_low_lane =
+            self.sheds && !self.is_dropping && self.outlet.fill() >= SHED_LOW_LANE_AT;
+        let batch = if sheds_low_lane || !routings.iter().all(|routing| routing.reaches(sink)) {
+            let (mut routings, mut shed) = (routings.iter(), Vec::new());
+            let kept = batch.filter(|message| {
+                let Some(routing) = routings.next().filter(|routing| routing.reaches(sink)) else {
+                    return false;
+                };
+                let is_shed = sheds_low_lane
+                    && routing.is_low(message.kind, sink)
+                    && !is_irreplaceable(message);
+                shed.extend(is_shed.then_some((message.slot, 1)));
+                !is_shed
+            });
+            self.owe(&shed, cursor);
+            kept
+        } else {
+            batch.clone()
+        };
+        if self.is_dropping {
+            self.give_up(&batch, cursor);
+        } else if !batch.is_empty() {
+            self.held.push_back(batch);
+        }
+    }
+
+    fn give_up(&mut self, batch: &Encoded, cursor: &mut Cursor) {
+        let lost = batch.messages().filter(|message| !is_irreplaceable(message));
+        self.owe(
+            &Vec::from_iter(
+                lost.map(|message| (message.slot, u64::from(!message.kind.is_state()))),
+            ),
+            cursor,
+        );
+        self.deferred.extend(Some(batch.filter(is_irreplaceable)).filter(|kept| !kept.is_empty()));
+        let mut bytes: usize = self.deferred.iter().map(Encoded::size).sum();
+        while let Some(oldest) = self.deferred.pop_front_if(|_| bytes > MAX_DEFERRED_BYTES) {
+            bytes -= oldest.size();
+        }
+    }
+
+    /// Each lost event's slot, and 1 if it counts as a drop.
+    fn owe(&self, lost: &[(Slot, u64)], cursor: &mut Cursor) {
+        for run in lost.chunk_by(|a, b| a.0 == b.0) {
+            let debt = Debt::new(
+                if self.sheds { GapReason::Shed } else { GapReason::Sink },
+                self.outlet.name(),
+            );
+            cursor.owe(
+                &debt,
+                run[0].0..run[0].0 + 1,
+                self.sheds.then(|| run.iter().map(|lost| lost.1).sum()),
+            );
+        }
+    }
+}
+
+fn is_irreplaceable(message: &Message<'_>) -> bool {
+    matches!(message.kind, Kind::Gap | Kind::Rollback | Kind::Retract)
+}
