@@ -1,0 +1,11 @@
+#![no_main]
+
+use slotweir_chain::{Key, Signature, base58::Decoder};
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| {
+    let (expected, mut decoded) = (bs58::decode(text).into_vec().ok(), Vec::new());
+    let sized = |length| expected.clone().filter(|bytes| bytes.len() == length);
+    assert_eq!(Key::from_base58(text).ok().map(|key| key.0.to_vec()), sized(32));
+    assert_eq!(Signature::from_base58(text).ok().map(|found| found.0.to_vec()), sized(64));
+    assert_eq!(Decoder::default().decode(text, &mut decoded).ok().map(|()| decoded), expected);
+});
