@@ -72,12 +72,15 @@ impl<'a> Meta<'a> {
             out.logs.clear();
         }
         if parts.contains(Parts::TOKEN_BALANCES) {
-            for (number, moment) in [(7, Moment::Before), (8, Moment::After)] {
-                self.tokens.each_of(number, |field| {
-                    let balance = field.message()?;
-                    balance.locate(out.push_balance(frame, moment, read_token_balance(balance)?))
-                })?;
-            }
+            self.tokens.each(|field| {
+                let moment = match field.number {
+                    7 => Moment::Before,
+                    8 => Moment::After,
+                    _ => return Ok(()),
+                };
+                let balance = field.message()?;
+                balance.locate(out.push_balance(frame, moment, read_token_balance(balance)?))
+            })?;
         }
         if parts.contains(Parts::LAMPORTS) {
             self.read_lamports(3, &mut out.lamports_before)?;
