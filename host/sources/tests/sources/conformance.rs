@@ -80,10 +80,11 @@ async fn delivers_all_of_interest_and_counts_it(kind: Kind) {
     rig.receives(&banks).await;
     let last = banks.last().map(|bank| bank.slot);
     rig.until("the last slot", || rig.monitor.status().highest_slot == last).await;
-    let (status, interest) = (rig.monitor.status(), rig.interest.borrow().clone());
-    let log = rig.finish().await;
+    let (monitor, interest) = (rig.monitor.clone(), rig.interest.borrow().clone());
+    assert!(monitor.status().connected);
+    let (log, status) = (rig.finish().await, monitor.status());
     let [heard] = &log.sessions[..] else { panic!("{} sessions", log.sessions.len()) };
-    assert!(status.connected && status.bytes > 10_000 && status.last_error.is_none());
+    assert!(status.bytes > 10_000 && status.last_error.is_none());
     assert_eq!((status.frames, status.reconnects), (heard.slots.len() as u64, 0));
     let (delivery, filter) = match kind {
         Kind::WholeBlocks | Kind::Polling => (Delivery::Blocks, None),
