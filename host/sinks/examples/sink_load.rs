@@ -20,7 +20,14 @@ fn swaps(encoder: &mut Encoder, first: u64) -> Encoded {
     let key = slotweir_chain::Key([0xaa; 32]);
     let mut swap = Swap { pool: Some(key), trader: key, wallet: Some(key), ..Swap::default() };
     (swap.input.mint, swap.output.mint) = (key, key);
-    let rows = vec![Row { ix: 0, inner: None, hop: 0, label, body: Body::Swap(swap) }];
+    let rows = vec![Row {
+        ix: 0,
+        inner: None,
+        hop: 0,
+        label,
+        body: Body::Swap(swap),
+        routing: Default::default(),
+    }];
     let signature = slotweir_chain::Signature([0xaa; 64]);
     let mut transaction = TransactionRows { slot: 0, index: None, signature, signer: key, rows };
     for slot in first..first + BATCH {

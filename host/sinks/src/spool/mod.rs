@@ -1,9 +1,9 @@
 //! A bounded log on disk of the batches that a sink has not acknowledged: a folder of segment
 //! files, each named for the number of its first batch and deleted once all of it is delivered.
 //!
-//! No library fits. A queue such as `yaque` (last released in 2023) or `queue-file` is consumed
-//! from its head, while a pipelined sink reads far ahead of what it may remove, and then rewinds.
-//! A write-ahead log such as `okaywal` is made to be replayed at start, not drained as it grows.
+//! No library fits. `yaque` neither syncs nor checksums its items. `queue-file` does both, but is
+//! one ring behind a handle that stays on one thread, so a draining sink would wait on every sync
+//! of what is spilled behind it, and no space returns to the disk segment by segment.
 
 mod reader;
 mod recovery;

@@ -48,8 +48,14 @@ pub fn events(format: Format, first_slot: u64, paddings: &[usize]) -> Encoded {
     let mut encoder = Encoder::new(format);
     for (slot, padding) in (first_slot..).zip(paddings) {
         let custom = Custom::new("note".into(), format!("\"{}\"", "x".repeat(*padding))).unwrap();
-        let row =
-            Row { ix: 0, inner: None, hop: 0, label: label.clone(), body: Body::Custom(custom) };
+        let row = Row {
+            ix: 0,
+            inner: None,
+            hop: 0,
+            label: label.clone(),
+            body: Body::Custom(custom),
+            routing: Default::default(),
+        };
         let (signature, signer) = (Signature([1; 64]), Key([2; 32]));
         let rows = TransactionRows { slot, index: None, signature, signer, rows: vec![row] };
         encoder.transaction(&rows, &Stamp::default());
