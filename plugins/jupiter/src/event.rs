@@ -14,24 +14,29 @@ pub struct Hop {
     /// Mint and amount, from the side of Jupiter's trader.
     pub input: (Key, u64),
     pub output: (Key, u64),
-    /// The index of the call that reported it.
-    pub reported_at: usize,
+    /// The venue's call comes after the first of these call indexes, and before the second.
+    pub between: [usize; 2],
 }
 
 /// `None` for a hop that cannot be read.
 pub fn hops(ix: Instruction<'_>) -> impl Iterator<Item = Option<Hop>> + Clone {
+    let mut last_report = ix.index();
     ix.sent_events().flat_map(move |(call, event)| {
         let (start, count, length) = match event.u64_at(0) {
             Some(SWAP) => (40, 1, 0),
             Some(SWAPS) => items(ix, event).unwrap_or((event.len(), 1, 0)),
             _ => (0, 0, 0),
         };
+        let between = [last_report, call.index()];
+        if count > 0 {
+            last_report = call.index();
+        }
         (0..count).map(move |item| {
             let side = |offset| {
                 let at = start + item * length + offset;
                 event.key_at(at).zip(event.u64_at(at + 32))
             };
-            Some(Hop { input: side(0)?, output: side(40)?, reported_at: call.index() })
+            Some(Hop { input: side(0)?, output: side(40)?, between })
         })
     })
 }

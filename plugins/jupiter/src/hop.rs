@@ -1,64 +1,94 @@
-//! Finds the venue's call behind each reported hop, and measures it by its transfers.
+//! Finds the venue's call behind each hop, and measures it by its transfers.
 
 use std::ops::Range;
 
-use slotweir_sdk::{Body, Instruction, Key, Movement, MovementKind, Output, Swap, Trade, Verdict};
+use slotweir_sdk::{
+    Account, Body, Instruction, Key, Movement, MovementKind, Output, Swap, Trade, Verdict,
+};
 
-use crate::event::{Hop, hops};
+use crate::event::Hop;
 
-pub fn emit_all(ix: Instruction, out: &mut Output) -> Verdict {
-    let mut next = ix.index() + 1;
-    let verdicts = hops(ix).map(|hop| {
-        let Some(hop) = hop else { return Verdict::Unknown };
-        let calls = ix.callees().skip_while(|call| call.index() < next);
-        let calls = calls.take_while(|call| call.index() < hop.reported_at);
-        // A hop may move nothing that shows, as when dust is sold for native SOL.
-        let Some((venue, scope)) = locate(&hop, calls) else { return Verdict::Irrelevant };
-        next = scope.end;
-        out.emit(venue, measure(&hop, venue, scope).map(Body::FallbackSwap))
+/// `None` stands for a hop that could not be read.
+pub fn emit_all(
+    ix: Instruction,
+    hops: impl Iterator<Item = Option<Hop>>,
+    out: &mut Output,
+) -> Verdict {
+    let mut remaining = ix.callees();
+    let verdicts = hops.map(|hop| {
+        let hop = hop?;
+        let (venue, scope) = locate(&hop, remaining.clone())?;
+        remaining.find(|call| call.index() == venue.index());
+        Some(out.emit(venue, measure(&hop, venue, scope).map(Body::FallbackSwap)))
     });
-    verdicts.fold(Verdict::Irrelevant, Verdict::and)
+    verdicts
+        .map(|verdict| verdict.unwrap_or(Verdict::Unknown))
+        .fold(Verdict::Irrelevant, Verdict::and)
 }
 
-/// Whether a movement could be one side of a hop. Fees make it differ a little. Rent and rebates,
-/// which other calls move, are nowhere near.
-fn resembles(movement: &Movement, (mint, amount): (Key, u64)) -> bool {
-    (amount / 2..=amount.saturating_mul(2)).contains(&movement.amount)
-        && movement.mint() == Some(mint)
+/// For a route with no event that can be read: each call that took one mint from an account of
+/// the route's and paid another into one.
+pub fn unreported<'a>(
+    ix: Instruction<'a>,
+    is_the_routes: impl Fn(Account<'a>) -> bool,
+) -> impl Iterator<Item = Hop> {
+    ix.callees().filter_map(move |call| {
+        let largest = |end: fn(&Movement<'a>) -> Account<'a>| {
+            let own = call.movements().filter(|m| is_the_routes(end(m)));
+            let movement = own.max_by_key(|movement| movement.amount)?;
+            Some((movement.mint()?, movement.amount))
+        };
+        let (input, output) = (largest(|m| m.source)?, largest(|m| m.destination)?);
+        let between = [call.index() - 1, call.index() + 1];
+        (input.0 != output.0).then_some(Hop { input, output, between })
+    })
+}
+
+/// Whether the movements could be one side of a hop. Fees make them differ a little from it. Rent
+/// and rebates, which other calls move, are nowhere near.
+fn covers<'a>(movements: impl Iterator<Item = Movement<'a>>, (mint, amount): (Key, u64)) -> bool {
+    let amounts = movements.filter(|m| m.mint() == Some(mint)).map(|movement| movement.amount);
+    amounts.reduce(u64::saturating_add).is_some_and(|total| total >= amount / 2)
 }
 
 /// The call that the swap sits on, and the calls that moved its funds. Jupiter's own transfers
 /// make no calls, so are never taken for a venue.
 fn locate<'a>(
     hop: &Hop,
-    mut calls: impl Iterator<Item = Instruction<'a>>,
+    calls: impl Iterator<Item = Instruction<'a>>,
 ) -> Option<(Instruction<'a>, Range<usize>)> {
-    let first = calls.find(|call| {
-        call.movements().any(|m| resembles(&m, hop.input) || resembles(&m, hop.output))
-    })?;
     let pays_out = |call: &Instruction| {
-        call.movements().any(|m| m.kind != MovementKind::Native && resembles(&m, hop.output))
+        covers(call.movements().filter(|m| m.kind != MovementKind::Native), hop.output)
     };
+    let [after, before] = hop.between;
+    let mut calls =
+        calls.skip_while(|call| call.index() <= after).take_while(|call| call.index() < before);
+    let first = calls
+        .find(|call| covers(call.movements(), hop.input) || covers(call.movements(), hop.output))?;
     // An order book takes the order in one call and settles in another.
-    let settlement = if pays_out(&first) {
-        None
-    } else {
-        calls.take_while(|call| call.program() == first.program()).find(pays_out)
-    };
-    let last = settlement.unwrap_or(first);
+    let mut same_venue = calls.take_while(|call| call.program() == first.program()).peekable();
+    let is_unsettled = same_venue.peek().is_some() && !pays_out(&first);
+    let last = if is_unsettled { same_venue.find(pays_out).unwrap_or(first) } else { first };
     Some((last, first.scope().start..last.scope().end))
 }
 
 fn measure(hop: &Hop, venue: Instruction, scope: Range<usize>) -> Option<Swap> {
     let movements = venue.transaction().movements(scope);
-    let sides = |side: (Key, u64)| {
-        let distance = move |movement: &Movement| movement.amount.abs_diff(side.1);
-        movements.clone().filter(move |m| resembles(m, side)).map(move |m| (distance(&m), m))
-    };
-    // Funds may pass through several accounts: the trader's is first going in, last coming out.
-    let payment = sides(hop.input).reduce(|best, next| if next.0 < best.0 { next } else { best });
-    let payout = sides(hop.output).reduce(|best, next| if next.0 <= best.0 { next } else { best });
-    let (payment, payout) = (payment.map(|found| found.1), payout.map(|found| found.1));
+    let (mut payment, mut payout) = (None::<Movement>, None::<Movement>);
+    // The nearest in amount. Where funds pass through several accounts, the trader's is the first
+    // going in and the last coming out.
+    for movement in movements.clone() {
+        let compared = |best: Movement, (_, amount): (Key, u64)| {
+            movement.amount.abs_diff(amount).cmp(&best.amount.abs_diff(amount))
+        };
+        let mint = movement.mint();
+        if mint == Some(hop.input.0) && payment.is_none_or(|b| compared(b, hop.input).is_lt()) {
+            payment = Some(movement);
+        }
+        if mint == Some(hop.output.0) && payout.is_none_or(|b| compared(b, hop.output).is_le()) {
+            payout = Some(movement);
+        }
+    }
 
     if let (Some(payment), Some(payout)) = (payment, payout) {
         let trade = Trade {
@@ -68,7 +98,7 @@ fn measure(hop: &Hop, venue: Instruction, scope: Range<usize>) -> Option<Swap> {
             trader: Some(payment.authority),
             users: Some([payment.source, payout.destination]),
         };
-        // Accounts that only passed the funds on are not the vaults.
+        // Accounts that passed the funds on, or held only a part, are not the pool's vaults.
         let is_plausible = |swap: &Swap| {
             (swap.mint_in, swap.mint_out) == (hop.input.0, hop.output.0)
                 && swap.amount_in >= hop.input.1 / 2
@@ -78,10 +108,13 @@ fn measure(hop: &Hop, venue: Instruction, scope: Range<usize>) -> Option<Swap> {
             return Some(swap);
         }
     }
-    let trader = match payment {
-        Some(payment) => payment.authority,
-        None => payout?.destination.owner().and_then(|owner| venue.transaction().account(owner))?,
+    let recipient = || {
+        let account = payout?.destination;
+        Some(
+            account.owner().and_then(|owner| venue.transaction().account(owner)).unwrap_or(account),
+        )
     };
+    let trader = payment.map(|payment| payment.authority).or_else(recipient)?;
     let source = payment.filter(|m| m.kind != MovementKind::Native).map(|m| m.source);
     Some(Swap::stated(venue, trader, source, [hop.input, hop.output]))
 }

@@ -16,10 +16,14 @@ slotweir_sdk::plugin! {
     decode: decode,
 }
 
-const ROUTE: RouteAccounts = RouteAccounts { trader: 1, source: 2, destinations: &[4, 3] };
-const SHARED: RouteAccounts = RouteAccounts { trader: 2, source: 3, destinations: &[6] };
-const ROUTE_V2: RouteAccounts = RouteAccounts { trader: 0, source: 1, destinations: &[7, 2] };
-const SHARED_V2: RouteAccounts = RouteAccounts { trader: 1, source: 2, destinations: &[5] };
+const ROUTE: RouteAccounts =
+    RouteAccounts { trader: 1, authority: 1, source: 2, destinations: &[4, 3] };
+const SHARED: RouteAccounts =
+    RouteAccounts { trader: 2, authority: 1, source: 3, destinations: &[6] };
+const ROUTE_V2: RouteAccounts =
+    RouteAccounts { trader: 0, authority: 0, source: 1, destinations: &[7, 2] };
+const SHARED_V2: RouteAccounts =
+    RouteAccounts { trader: 1, authority: 0, source: 2, destinations: &[5] };
 
 fn decode(ix: Instruction, out: &mut Output) -> Verdict {
     let accounts = match_instruction!(ix, {
@@ -33,7 +37,14 @@ fn decode(ix: Instruction, out: &mut Output) -> Verdict {
         | set_token_ledger => return Verdict::Irrelevant,
         _ => None,
     });
-    // An unknown instruction gives no route, but its events still give the hops.
     let route = out.emit(ix, accounts.and_then(|accounts| accounts.read(ix)));
-    route.and(hop::emit_all(ix, out))
+    match accounts {
+        Some(accounts) if event::hops(ix).flatten().next().is_none() => {
+            hop::emit_all(ix, hop::unreported(ix, accounts.own(ix)).map(Some), out);
+            // An event that cannot be read is a new layout.
+            if ix.events().next().is_some() { Verdict::Unknown } else { route }
+        }
+        // An unknown instruction gives no route, but its events still give the hops.
+        _ => route.and(hop::emit_all(ix, event::hops(ix), out)),
+    }
 }

@@ -1,17 +1,30 @@
 //! A route from the wallet's side: what left its source account and reached its destination.
 
-use slotweir_sdk::{Flow, Instruction, Key, Route};
+use slotweir_sdk::{Account, Flow, Instruction, Key, Route};
 
 use crate::event::{Hop, hops};
 
+#[derive(Clone, Copy)]
 pub struct RouteAccounts {
     pub trader: usize,
+    /// Who trades with the venues: the trader, or Jupiter if its accounts are shared.
+    pub authority: usize,
     pub source: usize,
     /// The first that is given. An omitted one holds the program's own key.
     pub destinations: &'static [usize],
 }
 
 impl RouteAccounts {
+    /// Tells the accounts that hops are paid from and into.
+    pub fn own<'a>(self, ix: Instruction<'a>) -> impl Fn(Account<'a>) -> bool {
+        let authority = ix.key(self.authority);
+        move |account| {
+            let mut ends = self.destinations.iter().chain([&self.source]);
+            ends.any(|&at| ix.account(at) == Some(account))
+                || account.owner().is_some_and(|owner| Some(owner) == authority)
+        }
+    }
+
     pub fn read(&self, ix: Instruction) -> Option<Route> {
         let (trader, source) = (ix.account(self.trader)?, ix.account(self.source)?);
         let mut destinations = self.destinations.iter().filter_map(|&at| ix.account(at));

@@ -61,7 +61,7 @@ fn trade(ix: Instruction, positions: [usize; 2], fees: Fees, out: &mut Output) -
     if ix.event(TRADE).is_some_and(TradeEvent::is_whole) {
         return announced(ix, fees, out);
     }
-    let verdict = out.emit(ix, trade::from_transfers(ix, positions));
+    let verdict = out.emit(ix, trade::from_transfers(ix, positions, fees));
     // The first months' trades sent no event. One that cannot be read is a new layout.
     if ix.events().next().is_some() { Verdict::Unknown } else { verdict }
 }

@@ -27,7 +27,7 @@ pub fn from_event(ix: Instruction, event: &TradeEvent, fees: Fees, is_hop: bool)
 
     let swap = if event.quote_mint == SOL {
         let curve = tx.account(curve)?;
-        let paid = event.fees.unwrap_or_else(|| flat_fee(ix, event));
+        let paid = event.fees.unwrap_or_else(|| flat_fee(ix, curve, event));
         let (lamports, exact) = curve_side(ix, curve, event, paid, fees);
         let fee = if event.is_buy {
             event.lamports.saturating_add(paid).saturating_sub(lamports)
@@ -68,12 +68,12 @@ fn curve_side(
     (event.lamports.saturating_add(kept), kept == 0 || sent == event.lamports.saturating_add(paid))
 }
 
-/// The fee of a trade from before events stated it. Its recipient is account 1.
-fn flat_fee(ix: Instruction, event: &TradeEvent) -> u64 {
-    let recipient = ix.account(1);
+/// The fee of a trade from before events stated it.
+fn flat_fee(ix: Instruction, curve: Account, event: &TradeEvent) -> u64 {
     if event.is_buy {
-        return lamports_sent(ix, |transfer| Some(transfer.destination) == recipient);
+        return lamports_sent(ix, |transfer| transfer.destination != curve);
     }
+    let recipient = ix.account(1);
     let (down, up) = (event.lamports / 100, event.lamports.div_ceil(100));
     let seen = recipient.and_then(|account| u64::try_from(ix.lamports_gained(account)?).ok());
     let by_date = if ix.transaction().slot() < FEE_ROUNDS_UP_FROM_SLOT { down } else { up };
@@ -81,7 +81,7 @@ fn flat_fee(ix: Instruction, event: &TradeEvent) -> u64 {
 }
 
 /// For a call with no event that can be read. A seller's fees leave no trace, so are left at 0.
-pub fn from_transfers(ix: Instruction, positions: [usize; 2]) -> Option<Swap> {
+pub fn from_transfers(ix: Instruction, positions: [usize; 2], fees: Fees) -> Option<Swap> {
     let [curve, trader] = ix.pair(positions)?;
     let trade = Trade::held_by(ix, curve.key(), curve.key());
     if let Some(swap) = trade.and_then(|trade| Trade { trader: Some(trader), ..trade }.read())
@@ -94,10 +94,14 @@ pub fn from_transfers(ix: Instruction, positions: [usize; 2]) -> Option<Swap> {
     let tokens = ix.transfers().find(|t| is_held(t.source) || is_held(t.destination))?;
     let is_buy = is_held(tokens.source);
     let sent = lamports_sent(ix, |transfer| transfer.destination == curve);
-    let fee = lamports_sent(ix, |transfer| transfer.destination != curve);
-    let proved = ix.lamports_gained(curve).map(|change| change.unsigned_abs() as u64);
-    let amounts = if is_buy { [proved.unwrap_or(sent), fee] } else { [proved?, 0] };
-    Some(Swap { exact: is_buy, ..in_sol(ix, [curve, trader], &tokens, is_buy, amounts)? })
+    let proved = match fees {
+        Fees::PaidOut if is_buy => Some(sent),
+        _ => ix.lamports_gained(curve).map(|change| change.unsigned_abs() as u64),
+    };
+    let lamports = proved.or(is_buy.then_some(sent))?;
+    let fee = lamports_sent(ix, |_| is_buy).saturating_sub(lamports);
+    let exact = is_buy && proved.is_some();
+    Some(Swap { exact, ..in_sol(ix, [curve, trader], &tokens, is_buy, [lamports, fee])? })
 }
 
 fn in_sol<'a>(
