@@ -1,0 +1,154 @@
+//! Cases that the model chain does not make.
+
+use slotweir_chain::{BlockInfo, Commitment, Notice, Slot, SlotStatus};
+use slotweir_events::{GapReason, State};
+use slotweir_runtime::Item;
+use slotweir_sources::{Delivery, Session, SessionId};
+
+use super::world::{FIRST, id_of, info, settings, status, transaction};
+use crate::cursor::{Cursor, Debt, Event, Request, Rows};
+
+const SESSION: SessionId = SessionId(1);
+
+fn connected(commitment: Commitment, delivery: Delivery) -> Cursor {
+    let mut cursor = Cursor::start(settings(commitment, true), Some(FIRST), 1_000_000);
+    let replay_from = (delivery == Delivery::Marked).then_some(FIRST);
+    cursor.opened(&Session { id: SESSION, delivery, filter: None, replay_from }, 0..Slot::MAX);
+    cursor
+}
+
+fn meta(block: BlockInfo) -> Item {
+    Item::Notice(Notice::Block(block))
+}
+
+fn reached(slot: Slot, level: Commitment) -> Item {
+    status(slot, None, SlotStatus::Reached(level))
+}
+
+fn story(cursor: &mut Cursor) -> Vec<String> {
+    let tell = |event| match event {
+        Event::Rows(Rows::Transaction(rows)) => format!("tx {}", id_of(&rows.signature)),
+        Event::State(State::Slot { slot, block: Some(_), .. }) => format!("complete {slot}"),
+        Event::State(State::Slot { slot, block: None, .. }) => format!("skipped {slot}"),
+        Event::State(State::Rollback { slot }) => format!("rollback {slot}"),
+        Event::State(State::Gap { gap, is_open }) => {
+            format!("{} {gap}", if is_open { "open" } else { "closed" })
+        }
+        other => format!("{other:?}"),
+    };
+    cursor.outputs.drain(..).map(|output| tell(output.event)).collect()
+}
+
+fn jobs(cursor: &mut Cursor) -> Vec<crate::cursor::Job> {
+    cursor.tick(|_| true);
+    let blocks = |request| if let Request::Blocks(job) = request { Some(job) } else { None };
+    cursor.requests.drain(..).filter_map(blocks).collect()
+}
+
+#[test]
+fn a_block_meta_ahead_of_its_transactions_closes_nothing() {
+    let mut cursor = connected(Commitment::Confirmed, Delivery::Marked);
+    cursor.received(
+        SESSION,
+        [
+            meta(info(FIRST, FIRST - 1)),
+            transaction(FIRST, 1, 8, None),
+            transaction(FIRST, 0, 7, None),
+        ],
+        0,
+    );
+    assert_eq!((story(&mut cursor), cursor.ledger().complete_through()), (vec![], None));
+    cursor.received(SESSION, [reached(FIRST, Commitment::Confirmed)], 0);
+    assert_eq!(story(&mut cursor), ["tx 7", "tx 8", "complete 1000"]);
+}
+
+#[test]
+fn a_second_bank_rolls_back_the_first_and_is_no_repeat() {
+    let mut cursor = connected(Commitment::Processed, Delivery::Marked);
+    cursor.received(
+        SESSION,
+        [
+            transaction(FIRST, 0, 7, Some(1)),
+            transaction(FIRST, 1, 8, Some(1)),
+            transaction(FIRST, 0, 7, Some(2)),
+        ],
+        0,
+    );
+    assert!(cursor.outputs.last().unwrap().stamp.is_resent);
+    let second = BlockInfo { bank: Some(2), ..info(FIRST, FIRST - 1) };
+    cursor.received(
+        SESSION,
+        [
+            meta(second),
+            reached(FIRST, Commitment::Processed),
+            reached(FIRST, Commitment::Confirmed),
+        ],
+        0,
+    );
+    assert_eq!(story(&mut cursor), ["tx 7", "tx 8", "rollback 1000", "tx 7", "complete 1000"]);
+}
+
+#[test]
+fn a_filter_that_misses_a_pinned_program_cannot_close_the_slot() {
+    let mut cursor = connected(Commitment::Confirmed, Delivery::Marked);
+    cursor.set_coverage(SESSION, 0..FIRST);
+    cursor.received(
+        SESSION,
+        [
+            transaction(FIRST, 3, 7, None),
+            meta(info(FIRST, FIRST - 1)),
+            reached(FIRST, Commitment::Confirmed),
+        ],
+        0,
+    );
+    assert!(story(&mut cursor).is_empty());
+    let job = jobs(&mut cursor).remove(0);
+    cursor.fetched(
+        &job,
+        info(FIRST, FIRST - 1),
+        vec![transaction(FIRST, 0, 6, None), transaction(FIRST, 3, 7, None)],
+        0,
+    );
+    assert_eq!(story(&mut cursor), ["tx 6", "tx 7", "complete 1000"]);
+}
+
+#[test]
+fn a_missing_parent_proves_no_skip() {
+    let mut cursor = connected(Commitment::Confirmed, Delivery::Marked);
+    let slot = FIRST + 500_000;
+    cursor.received(SESSION, [meta(info(slot, 0)), reached(slot, Commitment::Confirmed)], 0);
+    assert!(story(&mut cursor).is_empty());
+}
+
+#[test]
+fn a_failed_repair_becomes_a_gap_and_live_slots_go_on() {
+    let mut cursor = connected(Commitment::Confirmed, Delivery::Blocks);
+    cursor.received(SESSION, [meta(info(FIRST + 3, FIRST + 1))], 0);
+    assert_eq!(story(&mut cursor), ["skipped 1002", "complete 1003"]);
+    for now in [1_001_000, 1_002_000] {
+        cursor.set_time(now);
+        let job = jobs(&mut cursor).remove(0);
+        assert_eq!(job.slots, FIRST..FIRST + 2);
+        cursor.job_ended(job.id);
+        assert!(jobs(&mut cursor).is_empty(), "it must rest");
+    }
+    assert_eq!(story(&mut cursor), ["open slots 1000 to 1001 (missing, all)"]);
+    assert_eq!(cursor.ledger().complete_through(), None);
+    cursor.set_time(1_003_000);
+    let job = jobs(&mut cursor).remove(0);
+    cursor.fetched(&job, info(FIRST + 1, FIRST - 1), Vec::new(), 0);
+    assert_eq!(
+        story(&mut cursor),
+        ["skipped 1000", "closed slots 1000 to 1001 (missing, all)", "complete 1001"]
+    );
+    assert_eq!(cursor.ledger().complete_through(), Some(FIRST + 3));
+}
+
+#[test]
+fn scattered_failures_keep_the_checkpoint_small() {
+    let mut cursor = connected(Commitment::Confirmed, Delivery::Blocks);
+    let (debt, slots) = (Debt::new(GapReason::Plugin, "p"), (0..5000).map(|n| FIRST + 100 * n));
+    slots.clone().for_each(|slot| cursor.owe(&debt, slot..slot + 1, None));
+    assert_eq!(cursor.ledger().gaps.len(), 256);
+    assert!(slots.into_iter().all(|slot| cursor.troubled_slots("p").contains(&slot)));
+}
