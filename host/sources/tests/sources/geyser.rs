@@ -61,15 +61,15 @@ async fn a_replay_that_cannot_be_had_is_retried_at_once_without() {
     }
 }
 
-/// This server has no `SubscribeReplayInfo`, so it looks just like one that ignores `from_slot`.
+/// The stream then starts at a later slot, as it would if the server ignored `from_slot`.
 #[tokio::test]
-async fn a_stream_that_starts_elsewhere_is_not_taken_for_a_replay() {
+async fn a_replay_from_a_skipped_slot_counts_since_the_server_says_that_it_replays() {
     let (plan, skipped) = resuming(Options::default(), |plan| {
         plan.provider.banks().iter().find(|bank| bank.parent + 1 < bank.slot).unwrap().slot - 1
     });
     let rig = plan.connect().await;
     assert_eq!(requested_slots(&rig), [Some(skipped)]);
-    assert_eq!(rig.finish().await.sessions[0].session.replay_from, None);
+    assert_eq!(rig.finish().await.sessions[0].session.replay_from, Some(skipped));
 }
 
 #[tokio::test]
