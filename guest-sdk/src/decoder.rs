@@ -171,8 +171,10 @@ pub mod glue {
     }
 
     pub fn decode(decoder: &impl Decoder, batch: &Batch) -> Decoded {
-        let mut out = Output { events: Vec::new(), transaction: 0 };
-        let mut verdicts = Vec::new();
+        // Events are large, so growing their list costs more than reading them.
+        let expected = batch.bytes.len() / 512;
+        let mut out = Output { events: Vec::with_capacity(expected), transaction: 0 };
+        let mut verdicts = Vec::with_capacity(expected);
         for tx in transactions(batch) {
             for &index in tx.offered {
                 let ix = Instruction { tx: &tx, index: index as usize };

@@ -55,11 +55,7 @@ impl Movement<'_> {
 
     fn withheld(&self) -> (u64, bool) {
         let account = self.destination;
-        let own = account.tx.all_movements().filter(|movement| {
-            movement.touches(account)
-                && movement.source != movement.destination
-                && movement.moves_tokens()
-        });
+        let own = self.siblings().filter(|m| m.touches(account) && m.source != m.destination);
         let is_taxable = |movement: &Movement| movement.source != account && movement.fee.is_none();
 
         // An account in neither balance list began and ended empty.

@@ -25,7 +25,7 @@ impl<'a> Instruction<'a> {
 
     #[inline]
     pub fn program(self) -> Key {
-        key::from_bytes(&self.tx.keys[self.words()[0] as usize])
+        key::from_bytes(&self.tx.keys[self.program_index() as usize])
     }
 
     #[inline]
@@ -129,7 +129,12 @@ impl<'a> Instruction<'a> {
     }
 
     pub(crate) fn is_same_program(self, other: Self) -> bool {
-        self.words()[0] == other.words()[0]
+        self.program_index() == other.program_index()
+    }
+
+    #[inline]
+    pub(crate) fn program_index(self) -> u32 {
+        self.words()[0]
     }
 
     #[inline]

@@ -35,6 +35,8 @@ pub struct Movement<'a> {
     /// The Token-2022 transfer fee. `None` where there may be one that the call does not state.
     pub(crate) fee: Option<u64>,
     is_sol: bool,
+    /// The index of the key of the program that made it.
+    program: u32,
 }
 
 impl<'a> Movement<'a> {
@@ -55,6 +57,13 @@ impl<'a> Movement<'a> {
                     && step.data.first() == Some(&SYNC_NATIVE)
                     && step.account(0) == Some(self.destination)
             })
+    }
+
+    /// Everything that the same program moved in the transaction, this included.
+    pub(crate) fn siblings(&self) -> impl Iterator<Item = Self> + Clone {
+        let (tx, program) = (self.source.tx, self.program);
+        let calls = tx.instructions().filter(move |call| call.program_index() == program);
+        calls.flat_map(|call| tx.movements(call.index..call.index + 1))
     }
 
     pub(crate) fn stated_mint(&self) -> Option<Key> {
@@ -143,6 +152,7 @@ impl<'a> Step<'a> {
             checked: None,
             fee: Some(0),
             is_sol: kind == MovementKind::Native,
+            program: self.call.program_index(),
         })
     }
 

@@ -6,6 +6,7 @@ mod faults;
 mod layouts;
 mod ledger;
 mod lifecycle;
+mod recent;
 mod scenario;
 mod trader_side;
 mod transaction;

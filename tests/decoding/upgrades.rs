@@ -8,7 +8,7 @@ use slotweir_fixtures::need;
 
 use crate::{
     binary::{Decoded, Event, decode, mainnet_events},
-    transaction::{JUPITER, SOL, Tx, key, mainnet},
+    transaction::{JUPITER, Tx, key, mainnet},
 };
 
 const PRICES: [&str; 3] = ["reserve_in", "reserve_out", "sqrt_price"];
@@ -92,22 +92,8 @@ fn a_new_instruction_that_emits_a_known_event_gives_the_same_swap() {
             tx.calls[at].accounts.reverse();
         }
     }));
-    // A sale for native SOL cannot always prove where a new instruction puts its fees.
-    let unproved = Vec::from_iter(after.all("swap").filter(|swap| swap.0["exact"] == false));
-    assert!(
-        unproved
-            .iter()
-            .all(|swap| (swap.text("protocol"), swap.text("mint_out")) == ("pumpfun", SOL))
-    );
-    let unproved = BTreeSet::from_iter(unproved.iter().map(|swap| swap.text("id")));
-    let [before, after] = [before, &after].map(|decoded| {
-        by_id(
-            decoded
-                .all("swap")
-                .filter(|swap| is_announced(swap) && !unproved.contains(swap.text("id"))),
-            &[],
-        )
-    });
+    let [before, after] =
+        [before, &after].map(|decoded| by_id(decoded.all("swap").filter(is_announced), &[]));
     assert_same(before, after);
 }
 
@@ -153,14 +139,15 @@ fn an_event_that_shrank_is_counted_and_its_swap_comes_from_transfers() {
             .iter()
             .any(|line| line.contains("pumpfun") && line.contains("66063d1201daebea"))
     );
-    let fields = ["mint_in", "amount_in", "mint_out", "amount_out", "pool"];
     let before = by_id(before.all("swap"), &[]);
     let rescued = Vec::from_iter(after.all("swap").filter(|swap| swap.text("plugin") == "pumpfun"));
-    for swap in rescued.iter().filter(|swap| swap.0["exact"] == true) {
-        assert_eq!(
-            fields.map(|field| swap.text(field)),
-            fields.map(|field| before[swap.text("id")].text(field))
-        );
+    let mut misjudged = 0;
+    for swap in &rescued {
+        let fields = ["mint_in", "amount_in", "mint_out", "amount_out", "pool"];
+        let is_right = fields.iter().all(|field| swap.0[field] == before[swap.text("id")].0[field]);
+        assert!(is_right || swap.0["exact"] == false, "{}", swap.0);
+        misjudged += usize::from(!is_right);
     }
-    assert!(rescued.len() > 65, "{}", rescued.len());
+    // One buy is on a curve made in the same transaction, whose lamports then prove nothing.
+    assert!(rescued.len() > 65 && misjudged <= 1, "{misjudged} of {}", rescued.len());
 }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from wit_world.imports.types import Batch
 
-type Key = tuple[int, int, int, int]
+Key = tuple[int, int, int, int]
 
 BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 NO_CALLER = 0xFFFFFFFF

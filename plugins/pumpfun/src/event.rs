@@ -1,7 +1,10 @@
 //! The layouts of Pump.fun's events. Every field after the first few was appended at some time.
 
-use slotweir_sdk::{Fields, Instruction, Key, Migrated, SOL, TokenLaunched};
+use slotweir_sdk::{
+    Discriminator, Fields, Instruction, Key, Migrated, SOL, TokenLaunched, event_discriminator,
+};
 
+const POST_COMPLETE_BUY: Discriminator = event_discriminator("PostCompleteBuyEvent");
 const FIRST_LENGTH: usize = 121;
 const LENGTH_WITH_FEES: usize = 217;
 const WHOLE_IN_BASIS_POINTS: u64 = 10_000;
@@ -13,14 +16,19 @@ pub struct TradeEvent {
     pub is_buy: bool,
     pub tokens: u64,
     pub quote_mint: Key,
-    /// Before fees. 0 unless the quote is SOL.
+    /// Before fees. Only for a quote in SOL.
     pub lamports: u64,
-    /// Protocol, creator and cashback together. Not stated before 2025-05.
-    pub fees: Option<u64>,
-    /// The part of the protocol's fee that is always paid out at once.
-    pub buyback: u64,
+    /// Not stated before 2025-05.
+    pub fees: Option<Fees>,
     /// Token and quote after the trade, virtual parts included.
     pub reserves: (u64, u64),
+}
+
+#[derive(Clone, Copy)]
+pub struct Fees {
+    /// Left in the curve's account until they are swept, so part of the pool's side.
+    pub kept: u64,
+    pub paid_out: u64,
 }
 
 impl TradeEvent {
@@ -37,18 +45,35 @@ impl TradeEvent {
             Some((token_quote(ix, rest.key_at(0))?, rest.u64_at(40)?))
         });
         let (quote_mint, quote_reserve) = quote.unwrap_or((SOL, body.u64_at(89)?));
-        let fees = || fee(body, 153).saturating_add(fee(body, 201)).saturating_add(fee(tail, 1));
-        Some(Self {
+        let mut event = Self {
             mint: body.key_at(0)?,
             lamports: body.u64_at(32)?,
             tokens: body.u64_at(40)?,
             is_buy: body.u8_at(48)? != 0,
             user: body.key_at(49)?,
             quote_mint,
-            fees: (body.len() >= LENGTH_WITH_FEES).then(fees),
-            buyback: fee(tail, 17),
+            fees: None,
             reserves: (body.u64_at(97)?, quote_reserve),
-        })
+        };
+        if body.len() < LENGTH_WITH_FEES {
+            return Some(event);
+        }
+
+        // The protocol's, the creator's and cashback. The buyback is a part of the first.
+        let mut total = fee(body, 153).checked_add(fee(body, 201))?.checked_add(fee(tail, 1))?;
+        let mut buyback = fee(tail, 17);
+        // The buy that empties a curve may go on into the tokens set aside for its pool.
+        let mut overflows = ix.events_of(POST_COMPLETE_BUY);
+        if let Some(more) = overflows.find(|more| more.key_at(32) == Some(event.mint)) {
+            event.tokens = event.tokens.checked_add(more.u64_at(136)?)?;
+            event.lamports = event.lamports.checked_add(more.u64_at(144)?)?;
+            event.reserves = (more.u64_at(208)?, more.u64_at(216)?);
+            total = total.checked_add(fee(more, 152))?.checked_add(fee(more, 168))?;
+            buyback = buyback.checked_add(more.u64_at(184)?)?;
+        }
+        // With no recipient, only the buyback leaves the curve.
+        let paid_out = if body.key_at(121)? == Key::default() { buyback } else { total };
+        Some(Self { fees: Some(Fees { kept: total.checked_sub(paid_out)?, paid_out }), ..event })
     }
 }
 

@@ -9,7 +9,7 @@ use slotweir_sdk::{
     match_instruction,
 };
 
-use crate::{event::TradeEvent, trade::Fees};
+use crate::event::TradeEvent;
 
 slotweir_sdk::plugin! {
     name: "pumpfun",
@@ -26,17 +26,16 @@ const MIGRATION: Discriminator = event_discriminator("CompletePumpAmmMigrationEv
 
 fn decode(ix: Instruction, out: &mut Output) -> Verdict {
     match_instruction!(ix, {
-        buy | sell | buy_exact_sol_in => trade(ix, [3, 6], Fees::PaidOut, out),
-        buy_v2 | sell_v2 | buy_exact_quote_in_v2 => trade(ix, [10, 13], Fees::PaidOut, out),
-        buy_v3 | buy_exact_quote_in_v3 => trade(ix, [5, 8], Fees::KeptOnCurve, out),
-        multi_hop_curve_swap => announced(ix, Fees::KeptOnCurve, out),
+        buy | sell | buy_exact_sol_in => trade(ix, [3, 6], out),
+        buy_v2 | sell_v2 | buy_exact_quote_in_v2 => trade(ix, [10, 13], out),
+        buy_v3 | sell_v3 | buy_exact_quote_in_v3 => trade(ix, [5, 8], out),
         create | create_v2 => match ix.event(CREATE) {
             Some(event) => out.emit(ix, event::launch(ix, event)),
             None => out.emit(ix, event::launch_from_arguments(ix)),
         },
         // A second migration succeeds and does nothing.
         migrate | migrate_v2 => match ix.events().next() {
-            Some(_) => announced(ix, Fees::Unknown, out),
+            Some(_) => announced(ix, out),
             None => Verdict::Irrelevant,
         },
         add_quote_control_mint | add_quote_mint | admin_cto | admin_set_creator
@@ -48,32 +47,33 @@ fn decode(ix: Instruction, out: &mut Output) -> Verdict {
         | initialize_quote_control | migrate_bonding_curve_creator | remove_quote_control_mint
         | remove_quote_mint | set_creator | set_mayhem_virtual_params | set_metaplex_creator
         | set_params | set_quote_control_admin | set_reserved_fee_recipient
-        | set_reserved_fee_recipients | set_virtual_quote_reserves | sync_user_volume_accumulator
-        | toggle_cashback_enabled | toggle_create_v2 | toggle_mayhem_mode | update_buyback_config
-        | update_creator_fee_config | update_global_authority | update_holder_reward_config
-        | withdraw => Verdict::Irrelevant,
-        _ => announced(ix, Fees::Unknown, out),
+        | set_reserved_fee_recipients | set_virtual_quote_reserves | sweep_creator_fee
+        | sweep_protocol_fee | sync_user_volume_accumulator | toggle_cashback_enabled
+        | toggle_create_v2 | toggle_mayhem_mode | update_buyback_config | update_creator_fee_config
+        | update_global_authority | update_holder_reward_config | withdraw => Verdict::Irrelevant,
+        // As with `multi_hop_curve_swap`, which has an event for each hop.
+        _ => announced(ix, out),
     })
 }
 
 /// `positions` are those of the curve and the trader, needed only if no event can be read.
-fn trade(ix: Instruction, positions: [usize; 2], fees: Fees, out: &mut Output) -> Verdict {
+fn trade(ix: Instruction, positions: [usize; 2], out: &mut Output) -> Verdict {
     if ix.event(TRADE).is_some_and(TradeEvent::is_whole) {
-        return announced(ix, fees, out);
+        return announced(ix, out);
     }
-    let verdict = out.emit(ix, trade::from_transfers(ix, positions, fees));
+    let verdict = out.emit(ix, trade::from_transfers(ix, positions));
     // The first months' trades sent no event. One that cannot be read is a new layout.
     if ix.events().next().is_some() { Verdict::Unknown } else { verdict }
 }
 
-fn announced(ix: Instruction, fees: Fees, out: &mut Output) -> Verdict {
+fn announced(ix: Instruction, out: &mut Output) -> Verdict {
     let is_hop = ix.events_of(TRADE).count() > 1;
     let verdicts = ix.events().filter_map(|event| {
         let (discriminator, body) = event.split_first_chunk()?;
         Some(match u64::from_le_bytes(*discriminator) {
             TRADE => {
                 let event = TradeEvent::read(ix, body);
-                out.emit(ix, event.and_then(|event| trade::from_event(ix, &event, fees, is_hop)))
+                out.emit(ix, event.and_then(|event| trade::from_event(ix, &event, is_hop)))
             }
             CREATE => out.emit(ix, event::launch(ix, body)),
             COMPLETE => out.emit(ix, completion(body)),

@@ -2,70 +2,37 @@
 
 use slotweir_sdk::{Account, Instruction, Movement, MovementKind, SOL, Swap, Trade};
 
-use crate::event::TradeEvent;
+use crate::event::{Fees, TradeEvent};
 
 /// Before its events stated fees, Pump.fun took 1%. It began to round that up between slots
 /// 323,876,932 and 330,884,214.
 const FEE_ROUNDS_UP_FROM_SLOT: u64 = 327_900_000;
 
-/// Where an instruction puts the fees of a trade in SOL.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Fees {
-    PaidOut,
-    /// All but the buyback stay in the curve's account, so are part of the pool's side.
-    KeptOnCurve,
-    Unknown,
-}
-
-pub fn from_event(ix: Instruction, event: &TradeEvent, fees: Fees, is_hop: bool) -> Option<Swap> {
+pub fn from_event(ix: Instruction, event: &TradeEvent, is_hop: bool) -> Option<Swap> {
     let of_mint = ix.transfers().filter(|transfer| transfer.mint() == Some(event.mint));
-    let tokens =
-        of_mint.max_by_key(|transfer| (transfer.amount == event.tokens, transfer.amount))?;
+    let tokens = of_mint.max_by_key(|transfer| transfer.amount)?;
     let curve = if event.is_buy { tokens.source } else { tokens.destination }.owner()?;
     let tx = ix.transaction();
     let trader = tx.account(event.user)?;
 
     let swap = if event.quote_mint == SOL {
         let curve = tx.account(curve)?;
-        let paid = event.fees.unwrap_or_else(|| flat_fee(ix, curve, event));
-        let (lamports, exact) = curve_side(ix, curve, event, paid, fees);
-        let fee = if event.is_buy {
-            event.lamports.saturating_add(paid).saturating_sub(lamports)
+        let Fees { kept, paid_out } =
+            event.fees.unwrap_or_else(|| Fees { kept: 0, paid_out: flat_fee(ix, curve, event) });
+        let lamports = if event.is_buy {
+            event.lamports.checked_add(kept)?
         } else {
-            lamports.saturating_sub(event.lamports.saturating_sub(paid))
+            event.lamports.checked_sub(kept)?
         };
-        let exact = exact && tokens.amount == event.tokens;
-        Swap { exact, ..in_sol(ix, [curve, trader], &tokens, event.is_buy, [lamports, fee])? }
+        let amounts = [event.tokens, lamports, paid_out];
+        let swap = in_sol(ix, [curve, trader], &tokens, event.is_buy, amounts)?;
+        // If the event leaves out tokens, it leaves out their price too.
+        Swap { exact: tokens.amount <= event.tokens, ..swap }
     } else {
         let trade = Trade { trader: Some(trader), ..Trade::held_by(ix, curve, curve)? };
         if is_hop { trade.read_hop() } else { trade.read() }?
     };
     Some(swap.with_reserves(Some(event.reserves), !event.is_buy))
-}
-
-/// The lamports that the curve gained or lost, and whether that is proved.
-fn curve_side(
-    ix: Instruction,
-    curve: Account,
-    event: &TradeEvent,
-    paid: u64,
-    fees: Fees,
-) -> (u64, bool) {
-    if fees == Fees::PaidOut {
-        return (event.lamports, true);
-    }
-    if let Some(change) = ix.lamports_gained(curve).filter(|&c| (c > 0) == event.is_buy) {
-        return (change.unsigned_abs() as u64, true);
-    }
-    let kept = paid.saturating_sub(event.buyback);
-    if !event.is_buy {
-        return (event.lamports.saturating_sub(kept), kept == 0);
-    }
-    let sent = lamports_sent(ix, |transfer| transfer.destination == curve);
-    if sent == event.lamports {
-        return (sent, true);
-    }
-    (event.lamports.saturating_add(kept), kept == 0 || sent == event.lamports.saturating_add(paid))
 }
 
 /// The fee of a trade from before events stated it.
@@ -80,8 +47,9 @@ fn flat_fee(ix: Instruction, curve: Account, event: &TradeEvent) -> u64 {
     seen.filter(|fee| (down..=up).contains(fee)).unwrap_or(by_date)
 }
 
-/// For a call with no event that can be read. A seller's fees leave no trace, so are left at 0.
-pub fn from_transfers(ix: Instruction, positions: [usize; 2], fees: Fees) -> Option<Swap> {
+/// For a call with no event that can be read. In SOL it is not exact: rent cannot be told from
+/// payment, and a seller's fees leave no trace.
+pub fn from_transfers(ix: Instruction, positions: [usize; 2]) -> Option<Swap> {
     let [curve, trader] = ix.pair(positions)?;
     let trade = Trade::held_by(ix, curve.key(), curve.key());
     if let Some(swap) = trade.and_then(|trade| Trade { trader: Some(trader), ..trade }.read())
@@ -93,29 +61,25 @@ pub fn from_transfers(ix: Instruction, positions: [usize; 2], fees: Fees) -> Opt
     let is_held = |account: Account| account.owner() == Some(curve.key());
     let tokens = ix.transfers().find(|t| is_held(t.source) || is_held(t.destination))?;
     let is_buy = is_held(tokens.source);
-    let sent = lamports_sent(ix, |transfer| transfer.destination == curve);
-    let proved = match fees {
-        Fees::PaidOut if is_buy => Some(sent),
-        _ => ix.lamports_gained(curve).map(|change| change.unsigned_abs() as u64),
-    };
-    let lamports = proved.or(is_buy.then_some(sent))?;
+    let sent = || is_buy.then(|| lamports_sent(ix, |transfer| transfer.destination == curve));
+    let lamports =
+        ix.lamports_gained(curve).map(|change| change.unsigned_abs() as u64).or_else(sent)?;
     let fee = lamports_sent(ix, |_| is_buy).saturating_sub(lamports);
-    let exact = is_buy && proved.is_some();
-    Some(Swap { exact, ..in_sol(ix, [curve, trader], &tokens, is_buy, [lamports, fee])? })
+    in_sol(ix, [curve, trader], &tokens, is_buy, [tokens.amount, lamports, fee])
 }
 
 fn in_sol<'a>(
     ix: Instruction<'a>,
     [curve, trader]: [Account<'a>; 2],
-    tokens: &Movement<'a>,
+    transfer: &Movement<'a>,
     is_buy: bool,
-    [lamports, fee]: [u64; 2],
+    [tokens, lamports, fee]: [u64; 3],
 ) -> Option<Swap> {
-    let (base, quote) = ((tokens.mint()?, tokens.amount), (SOL, lamports));
+    let (base, quote) = ((transfer.mint()?, tokens), (SOL, lamports));
     let swap = if is_buy {
         Swap { fee_in: fee, ..Swap::stated(ix, trader, None, [quote, base]) }
     } else {
-        Swap { fee_out: fee, ..Swap::stated(ix, trader, Some(tokens.source), [base, quote]) }
+        Swap { fee_out: fee, ..Swap::stated(ix, trader, Some(transfer.source), [base, quote]) }
     };
     Some(Swap { pool: Some(curve.key()), ..swap })
 }

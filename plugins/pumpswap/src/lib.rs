@@ -46,10 +46,10 @@ fn decode(ix: Instruction, out: &mut Output) -> Verdict {
         | collect_coin_creator_fee | create_config | disable | extend_account
         | init_user_volume_accumulator | migrate_pool_coin_creator | set_boost_authority
         | set_coin_creator | set_coin_creator_fee_bps | set_reserved_fee_recipients
-        | sync_user_volume_accumulator | toggle_boost | toggle_cashback_enabled | toggle_mayhem_mode
-        | transfer_creator_fees_to_pump | transfer_creator_fees_to_pump_v2 | update_admin
-        | update_buyback_config | update_creator_fee_config | update_fee_config
-        => Verdict::Irrelevant,
+        | sweep_creator_fee | sweep_protocol_fee | sync_user_volume_accumulator | toggle_boost
+        | toggle_cashback_enabled | toggle_mayhem_mode | transfer_creator_fees_to_pump
+        | transfer_creator_fees_to_pump_v2 | update_admin | update_buyback_config
+        | update_creator_fee_config | update_fee_config => Verdict::Irrelevant,
         _ => out.emit_all(ix, announced(ix, trade_events(ix).count() > 1)),
     })
 }
@@ -72,14 +72,14 @@ fn announced(ix: Instruction<'_>, are_hops: bool) -> impl Iterator<Item = Option
 }
 
 fn with_reserves(ix: Instruction, swap: Swap) -> Swap {
-    match (BUY.of(ix, &swap), SELL.of(ix, &swap)) {
-        (Some(event), _) => {
-            let tail = event.string_at(393).map(|(_, after_name)| after_name);
-            swap.with_reserves(reserves(event, tail, 1), false)
-        }
-        (_, Some(event)) => swap.with_reserves(reserves(event, event.get(352..), -1), true),
-        _ => swap,
+    if let Some(event) = BUY.of(ix, &swap) {
+        let tail = event.string_at(393).map(|(_, after_name)| after_name);
+        return swap.with_reserves(reserves(event, tail, 1), false);
     }
+    swap.with_reserves(
+        SELL.of(ix, &swap).and_then(|event| reserves(event, event.get(352..), -1)),
+        true,
+    )
 }
 
 /// Base and quote after a trade that moved the quote in the direction of `sign`. The event holds

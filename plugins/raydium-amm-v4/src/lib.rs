@@ -37,7 +37,7 @@ fn decode(ix: Instruction, out: &mut Output) -> Verdict {
         (Some(1), _) => INITIALIZE_2.emit(ix, out),
         (Some(3 | 4), _) => liquidity(ix, out).unwrap_or(Verdict::Unknown),
         // The order book crank, fees and administration.
-        (Some(2 | 5..=8 | 10 | 12..=15), _) => Verdict::Irrelevant,
+        (Some(2 | 5..=8 | 10 | 12..=15 | 18), _) => Verdict::Irrelevant,
         _ => Verdict::Unknown,
     }
 }

@@ -16,6 +16,10 @@ slotweir_sdk::plugin! {
 const SWAP: SwapAccounts = SwapAccounts { pool: 2, trader: 0, vaults: [5, 6], users: [3, 4] };
 const CREATE: CreationAccounts =
     CreationAccounts { pool: 2, creator: 0, mints: [3, 4], vaults: None };
+/// These two also list a creator, who need not sign, so the payer stands for it.
+const CREATE_V2: CreationAccounts = CreationAccounts { pool: 3, mints: [4, 5], ..CREATE };
+const CREATE_WITH_PERMISSION: CreationAccounts =
+    CreationAccounts { pool: 4, mints: [5, 6], ..CREATE };
 const OPEN: LiquidityAccounts = LiquidityAccounts { pool: 5, provider: 1, vaults: [12, 13] };
 const OPEN_2022: LiquidityAccounts = LiquidityAccounts { pool: 4, provider: 1, vaults: [11, 12] };
 const INCREASE: LiquidityAccounts = LiquidityAccounts { pool: 2, provider: 0, vaults: [9, 10] };
@@ -34,15 +38,20 @@ fn decode(ix: Instruction, out: &mut Output) -> Verdict {
         swap | swap_v2 => out.emit(ix, priced(SWAP.read(ix))),
         swap_router_base_in => out.emit_all(ix, routed(ix)),
         create_pool | create_customizable_pool => CREATE.emit(ix, out),
+        create_customizable_pool_v2 => CREATE_V2.emit(ix, out),
+        create_permissioned_pool => CREATE_WITH_PERMISSION.emit(ix, out),
         open_position | open_position_v2 => OPEN.emit(ix, out),
         open_position_with_token22_nft => OPEN_2022.emit(ix, out),
         increase_liquidity | increase_liquidity_v2 => INCREASE.emit(ix, out),
         decrease_liquidity | decrease_liquidity_v2 => DECREASE.emit(ix, out),
-        close_position | collect_fund_fee | collect_protocol_fee | collect_remaining_rewards
-        | create_amm_config | create_operation_account | create_support_mint_associated
-        | initialize_reward | set_reward_params | transfer_reward_owner | update_amm_config
-        | update_operation_account | update_pool_status | update_reward_infos
-        => Verdict::Irrelevant,
+        close_limit_order | close_permission_pda | close_position | close_protocol_position
+        | collect_excess_lamports | collect_fund_fee | collect_protocol_fee
+        | collect_remaining_rewards | create_amm_config | create_dynamic_fee_config
+        | create_operation_account | create_permission_pda | create_support_mint_associated
+        | decrease_limit_order | increase_limit_order | initialize_reward | open_limit_order
+        | set_reward_params | settle_limit_order | transfer_reward_owner | update_amm_config
+        | update_dynamic_fee_config | update_operation_account | update_pool_status
+        | update_reward_infos => Verdict::Irrelevant,
         _ => out.emit_all(ix, SWAP_EVENT.swaps(ix).map(priced)),
     })
 }

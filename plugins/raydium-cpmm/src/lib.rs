@@ -32,9 +32,9 @@ fn decode(ix: Instruction, out: &mut Output) -> Verdict {
         deposit | withdraw => LIQUIDITY.emit(ix, out),
         initialize => CREATE.emit(ix, out),
         initialize_with_permission => CREATE_WITH_PERMISSION.emit(ix, out),
-        close_permission_pda | collect_creator_fee | collect_fund_fee | collect_protocol_fee
-        | create_amm_config | create_permission_pda | update_amm_config | update_pool_status
-        => Verdict::Irrelevant,
+        close_permission_pda | collect_creator_fee | collect_excess_lamports | collect_fund_fee
+        | collect_protocol_fee | create_amm_config | create_permission_pda | update_amm_config
+        | update_pool_status => Verdict::Irrelevant,
         _ => out.emit_all(ix, SWAP_EVENT.swaps(ix)),
     })
 }

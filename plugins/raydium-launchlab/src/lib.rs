@@ -17,6 +17,8 @@ const SWAP: SwapAccounts = SwapAccounts { pool: 4, trader: 0, vaults: [7, 8], us
 const LAUNCH: LaunchAccounts =
     LaunchAccounts { curve: 5, creator: 1, mints: [6, 7], metadata_offset: 9 };
 const TO_AMM: MigrationAccounts = MigrationAccounts { old_pool: 23, new_pool: 13, mints: [1, 2] };
+/// Since 2026-09, with no arguments and no order book.
+const TO_AMM_2: MigrationAccounts = MigrationAccounts { old_pool: 14, new_pool: 5, ..TO_AMM };
 const TO_CPMM: MigrationAccounts = MigrationAccounts { old_pool: 17, new_pool: 5, mints: [1, 2] };
 
 const TRADE_EVENT: SwapEvent = SwapEvent {
@@ -31,13 +33,15 @@ fn decode(ix: Instruction, out: &mut Output) -> Verdict {
         buy_exact_in | buy_exact_out | sell_exact_in | sell_exact_out
             => trade(ix, SWAP.read(ix), out),
         initialize | initialize_v2 | initialize_with_token_2022 => out.emit(ix, LAUNCH.read(ix)),
-        migrate_to_amm => out.emit(ix, TO_AMM.read(ix)),
+        migrate_to_amm => out.emit(ix, if ix.data().len() > 8 { TO_AMM } else { TO_AMM_2 }.read(ix)),
         migrate_to_cpswap => out.emit(ix, TO_CPMM.read(ix)),
         claim_creator_fee | claim_platform_fee | claim_platform_fee_from_vault | claim_vested_token
-        | collect_fee | collect_migrate_fee | create_config | create_platform_config
-        | create_platform_vesting_account | create_vesting_account | remove_platform_curve_param
+        | close_platform_allow_config | close_platform_curve_rule | collect_excess_lamports
+        | collect_fee | collect_migrate_fee | create_config | create_platform_allow_config
+        | create_platform_config | create_platform_curve_rule | create_platform_vesting_account
+        | create_vesting_account | remove_platform_curve_param | remove_platform_curve_rule
         | update_config | update_platform_config | update_platform_curve_param
-        => Verdict::Irrelevant,
+        | update_platform_curve_rule => Verdict::Irrelevant,
         _ => trade(ix, TRADE_EVENT.swaps(ix).next().flatten(), out),
     })
 }
