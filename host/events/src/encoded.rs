@@ -1,9 +1,10 @@
 //! A batch of encoded events, flat, so that sinks share it and spools store it as it is.
 
 use bytes::Bytes;
+use prost::encoding::decode_varint;
 use slotweir_chain::Slot;
 
-use crate::Kind;
+use crate::{Format, Kind, Kinds};
 
 /// Cheap to clone.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -18,13 +19,33 @@ pub struct Encoded {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Message<'a> {
     pub kind: Kind,
-    /// Letters, digits, `-` and `_`. Empty if no plugin made the event.
+    /// Letters, digits, `-` and `_`. Empty if no plugin made the event. For a
+    /// [`Kind::ProgramTransaction`], the program.
     pub protocol: &'a str,
     pub slot: Slot,
     /// A hash of the id, the slot and the content. Equal fingerprints mean a repeat.
     pub fingerprint: u128,
     /// In the text formats it ends with a line break.
     pub payload: &'a [u8],
+}
+
+impl<'a> Message<'a> {
+    /// The signature or address that its id begins with. The stream's own state has neither.
+    pub fn key(&self, format: Format) -> &'a [u8] {
+        // Every format writes the id first, after the kind.
+        let mut rest = self.payload;
+        let varints = match format {
+            _ if Kinds::RAW.contains(self.kind) => 6,
+            Format::Protobuf => 4,
+            Format::RowBinary => 1,
+            _ => {
+                rest = rest.splitn(8, |byte| *byte == b'"').last().unwrap_or_default();
+                0
+            }
+        };
+        (0..varints).for_each(|_| drop(decode_varint(&mut rest)));
+        rest.split(|byte| *byte == b':').next().unwrap_or_default()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -21,6 +21,16 @@ fn quoted(out: &mut Vec<u8>, field: Field, value: impl FnOnce(&mut Vec<u8>)) {
     out.push(b'"');
 }
 
+fn array<T>(out: &mut Vec<u8>, field: Field, items: &[T], write: impl Fn(&mut Vec<u8>, &T)) {
+    bare(out, field, "[");
+    for item in items {
+        write(out, item);
+        out.push(b',');
+    }
+    out.pop_if(|last| *last == b',');
+    out.push(b']');
+}
+
 impl Writer for Json {
     #[inline]
     fn begin(out: &mut Vec<u8>, kind: Kind) {
@@ -94,5 +104,28 @@ impl Writer for Json {
     #[inline]
     fn spelt(out: &mut Vec<u8>, field: Field, value: &Spelt<'_>) {
         Self::plain(out, field, value.base58);
+    }
+
+    fn keys(out: &mut Vec<u8>, field: Field, values: &[Key]) {
+        array(out, field, values, |out, key| {
+            out.push(b'"');
+            key.push_base58(out);
+            out.push(b'"');
+        });
+    }
+
+    fn indexes(out: &mut Vec<u8>, field: Field, values: &[u8]) {
+        array(out, field, values, |out, index| {
+            out.extend_from_slice(itoa::Buffer::new().format(*index).as_bytes());
+        });
+    }
+
+    fn records<T>(out: &mut Vec<u8>, field: Field, items: &[T], write: impl Fn(&mut Vec<u8>, &T)) {
+        array(out, field, items, |out, item| {
+            let first_comma = out.len();
+            write(out, item);
+            out[first_comma] = b'{';
+            out.push(b'}');
+        });
     }
 }

@@ -1,5 +1,5 @@
 use prost::encoding::{WireType, encode_key, encode_varint};
-use slotweir_chain::Key;
+use slotweir_chain::{Key, geyser::put_message};
 
 use crate::{
     Kind,
@@ -67,5 +67,19 @@ impl Writer for Protobuf {
 
     fn spelt(out: &mut Vec<u8>, field: Field, value: &Spelt<'_>) {
         Self::bytes(out, field, value.bytes);
+    }
+
+    fn keys(out: &mut Vec<u8>, field: Field, values: &[Key]) {
+        values.iter().for_each(|key| Self::key(out, field, key));
+    }
+
+    fn indexes(out: &mut Vec<u8>, field: Field, values: &[u8]) {
+        put_message(out, field.number, |out| {
+            values.iter().for_each(|index| encode_varint((*index).into(), out));
+        });
+    }
+
+    fn records<T>(out: &mut Vec<u8>, field: Field, items: &[T], write: impl Fn(&mut Vec<u8>, &T)) {
+        items.iter().for_each(|item| put_message(out, field.number, |out| write(out, item)));
     }
 }

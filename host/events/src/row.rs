@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use slotweir_chain::{Commitment, Key, Signature, Slot};
 
-use crate::Kind;
+use crate::{Kind, Kinds, Whole};
 
 /// All the events of one transaction, in chain order.
 #[derive(Debug, Clone, PartialEq)]
@@ -14,6 +15,13 @@ pub struct TransactionRows {
     pub signature: Signature,
     pub signer: Key,
     pub rows: Vec<Row>,
+    pub whole: Option<Box<Whole>>,
+}
+
+impl TransactionRows {
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.whole.is_none()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -49,6 +57,12 @@ impl Routing {
 }
 
 impl Row {
+    /// A retraction goes where the row that it withdraws went.
+    #[inline]
+    pub fn is_among(&self, kinds: Kinds) -> bool {
+        kinds.contains(self.body.kind()) && kinds.contains(self.body.named().kind())
+    }
+
     /// Whether two rows of one transaction have the same id.
     pub fn has_id_of(&self, other: &Self) -> bool {
         (self.ix, self.inner, self.hop) == (other.ix, other.inner, other.hop)
@@ -85,6 +99,8 @@ pub struct AccountRows {
     /// Present if the user asked for the update itself.
     pub account: Option<Account>,
     pub custom: Vec<(Arc<Label>, Custom)>,
+    /// The server's `SubscribeUpdate`, if a sink wants it.
+    pub raw: Option<Bytes>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -107,6 +123,14 @@ pub struct Stamp {
     /// A rollback or a replay may have undone an earlier sending of the same content, so a
     /// transport must not take this for a repeat.
     pub is_resent: bool,
+    /// In a consumer group, the stream's state is told for each partition.
+    pub partition: Option<Partition>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Partition {
+    pub number: u32,
+    pub of: u32,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

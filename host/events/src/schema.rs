@@ -1,6 +1,10 @@
 //! Which fields each kind has, written once for every encoding.
 
-use crate::{Account, Body, Custom, Label, Side, Stamp, State, fields::*};
+use std::ops::Range;
+
+use slotweir_chain::Slot;
+
+use crate::{Account, Body, Custom, Flat, Label, Partition, Side, Stamp, State, fields::*};
 
 pub fn label<W: Writer>(out: &mut Vec<u8>, label: &Label) {
     W::plain(out, PROTOCOL, label.protocol.as_bytes());
@@ -45,7 +49,8 @@ pub fn body<W: Writer>(out: &mut Vec<u8>, body: &Body) {
             W::plain(out, ACTION, if change.is_removal { b"remove" } else { b"add" });
             W::key(out, MINT_A, &change.mints[0]);
             W::key(out, MINT_B, &change.mints[1]);
-            pair::<W>(out, [AMOUNT_A, AMOUNT_B], Some(change.amounts.into()));
+            W::amount(out, AMOUNT_A, change.amounts[0]);
+            W::amount(out, AMOUNT_B, change.amounts[1]);
         }
         Body::TokenLaunched(launch) => {
             W::key(out, MINT, &launch.mint);
@@ -100,13 +105,53 @@ pub fn account<W: Writer>(out: &mut Vec<u8>, account: &Account) {
     W::bytes(out, ACCOUNT_DATA, &account.data);
 }
 
-pub fn state<W: Writer>(out: &mut Vec<u8>, state: &State) {
-    let id = match state {
+pub fn flat<W: Writer>(out: &mut Vec<u8>, flat: &Flat) {
+    W::amount(out, FEE, flat.fee);
+    W::optional(out, COMPUTE_UNITS, flat.compute_units, W::number);
+    W::keys(out, PROGRAMS, &flat.programs);
+    W::keys(out, PLUGIN_PROGRAMS, &flat.plugin_programs);
+    W::keys(out, ACCOUNT_KEYS, &flat.account_keys);
+    W::records(out, INSTRUCTIONS, &flat.instructions, |out, call| {
+        W::number(out, IX, call.ix.into());
+        W::optional(out, INNER, call.inner.map(u64::from), W::number);
+        W::optional(out, DEPTH, call.depth.map(u64::from), W::number);
+        W::key(out, PROGRAM, &call.program);
+        W::indexes(out, ACCOUNTS, &flat.payload[call.accounts.clone()]);
+        W::bytes(out, INSTRUCTION_DATA, &flat.payload[call.data.clone()]);
+    });
+    W::records(out, TOKEN_BALANCES, &flat.token_balances, |out, balance| {
+        W::key(out, ACCOUNT, &balance.account);
+        W::key(out, MINT, &balance.mint);
+        W::optional(out, OWNER, balance.owner.as_ref(), W::key);
+        W::number(out, DECIMALS, balance.decimals.into());
+        W::optional(out, BEFORE, balance.before, W::amount);
+        W::optional(out, AFTER, balance.after, W::amount);
+    });
+}
+
+pub fn status<W: Writer>(out: &mut Vec<u8>, slot: Slot, parent: Option<Slot>, status: &str) {
+    W::text(out, ID, &format!("slot_status:{slot}:{status}"));
+    W::number(out, SLOT, slot);
+    W::text(out, STATUS, status);
+    W::optional(out, PARENT_SLOT, parent, W::number);
+}
+
+pub fn skipped<W: Writer>(out: &mut Vec<u8>, slots: &Range<Slot>) {
+    W::text(out, ID, &format!("skipped:{}", slots.start));
+    W::number(out, SLOT, slots.start);
+    W::plain(out, STATUS, b"skipped");
+    W::number(out, FROM_SLOT, slots.start);
+    W::number(out, TO_SLOT, slots.end - 1);
+}
+
+pub fn state<W: Writer>(out: &mut Vec<u8>, state: &State, partition: Option<Partition>) {
+    let mut id = match state {
         State::Gap { gap, .. } => {
             format!("gap:{}:{}:{}", gap.reason.name(), gap.scope, gap.from_slot)
         }
         _ => format!("{}:{}", state.kind().name(), state.slot()),
     };
+    id.extend(partition.map(|partition| format!(":p{}", partition.number)));
     W::text(out, ID, &id);
     W::number(out, SLOT, state.slot());
     match state {
@@ -126,4 +171,6 @@ pub fn state<W: Writer>(out: &mut Vec<u8>, state: &State) {
         }
         State::Rollback { .. } => {}
     }
+    W::optional(out, PARTITION, partition.map(|partition| partition.number.into()), W::number);
+    W::optional(out, PARTITIONS, partition.map(|partition| partition.of.into()), W::number);
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use slotweir_chain::{Key, Slot};
 
-use crate::{AccountRows, Body, Kind, Side, State, TransactionRows, encoded::Builder};
+use crate::{AccountRows, Body, Kind, Kinds, Side, State, TransactionRows, encoded::Builder};
 
 pub const TABLE_HEADING: &str = "     SLOT TX     KIND      PROTOCOL          DETAIL\n";
 
@@ -23,9 +23,9 @@ pub fn printable(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-pub(crate) fn transaction(batch: &mut Builder, transaction: &TransactionRows) {
+pub(crate) fn transaction(batch: &mut Builder, transaction: &TransactionRows, kinds: Kinds) {
     let signature = transaction.signature.to_string();
-    for row in &transaction.rows {
+    for row in transaction.rows.iter().filter(|row| row.is_among(kinds)) {
         line(
             batch,
             transaction.slot,
@@ -35,15 +35,20 @@ pub(crate) fn transaction(batch: &mut Builder, transaction: &TransactionRows) {
             &detail(&row.body),
         );
     }
+    let flat = transaction.whole.as_ref().and_then(|whole| whole.flat.as_ref());
+    if let Some(flat) = flat.filter(|_| kinds.contains(Kind::Transaction)) {
+        let detail = format!("{} calls, fee {}", flat.instructions.len(), flat.fee);
+        line(batch, transaction.slot, &signature, Kind::Transaction, "", &detail);
+    }
 }
 
-pub(crate) fn account(batch: &mut Builder, update: &AccountRows) {
+pub(crate) fn account(batch: &mut Builder, update: &AccountRows, kinds: Kinds) {
     let address = short(&update.address);
-    if let Some(account) = &update.account {
+    if let Some(account) = update.account.as_ref().filter(|_| kinds.contains(Kind::Account)) {
         let detail = format!("{address}, {} bytes", account.data.len());
         line(batch, update.slot, "", Kind::Account, "", &detail);
     }
-    for (label, custom) in &update.custom {
+    for (label, custom) in update.custom.iter().filter(|_| kinds.contains(Kind::Custom)) {
         let detail = format!("{} {address}", custom.name());
         line(batch, update.slot, "", Kind::Custom, &label.protocol, &detail);
     }
@@ -73,6 +78,7 @@ fn line(
         Kind::PoolCreated => "pool",
         Kind::TokenLaunched => "launch",
         Kind::CurveCompleted => "completed",
+        Kind::Transaction => "tx",
         _ => kind.name(),
     };
     let (protocol, detail) = (printable(protocol), printable(detail));

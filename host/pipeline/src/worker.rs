@@ -108,7 +108,7 @@ impl Worker<'_> {
         for item in decoder.finish() {
             let Item::Transaction { rows: sent, .. } = item else { continue };
             let at = positions.get(&sent.signature).copied().unwrap_or_else(|| {
-                let rows = TransactionRows { rows: Vec::new(), ..sent };
+                let rows = TransactionRows { rows: Vec::new(), whole: None, ..sent };
                 items.push(Item::Transaction { rows, bank: None, troubles: Vec::new() });
                 items.len() - 1
             });

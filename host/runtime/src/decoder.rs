@@ -2,9 +2,10 @@
 
 use std::{ops::AddAssign, sync::Arc};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use slotweir_chain::{AccountUpdate, Key, Notice, Outcome, Parts, Transaction, Visitor};
-use slotweir_events::{Account, AccountRows, TransactionRows};
+use slotweir_chain::{AccountUpdate, Key, Notice, Outcome, Parts, Transaction, Visitor, geyser};
+use slotweir_events::{Account, AccountRows, Flat, Kind, Kinds, Raw, TransactionRows, Whole};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{PluginSet, Selection, filter, lane::Lane, pending::Pending};
@@ -66,6 +67,10 @@ pub struct Decoder {
     /// The lanes that have been offered the current transaction, and those that have a batch.
     offered: Vec<usize>,
     loaded: Vec<usize>,
+    /// What some sink takes.
+    kinds: Kinds,
+    /// The Yellowstone update that is being read, if it is to be passed on.
+    update: Option<Bytes>,
     pub counts: Counts,
 }
 
@@ -79,10 +84,26 @@ impl Decoder {
             mentioned: Vec::new(),
             offered: Vec::new(),
             loaded: Vec::new(),
+            kinds: Kinds::DEFAULT,
+            update: None,
             counts: Counts::default(),
         };
         decoder.switch_to(set);
         decoder
+    }
+
+    /// Also keeps transactions themselves if `kinds` call for them, and runs no plugin if they
+    /// call for none.
+    pub fn with_kinds(self, kinds: Kinds) -> Self {
+        Self { kinds, ..self }
+    }
+
+    /// Precedes each frame: with the frame if it is Yellowstone's, so that it need not be rewritten.
+    #[inline]
+    pub fn begin_frame(&mut self, update: Option<&Bytes>) {
+        if self.kinds.has_any(Kinds::RAW) {
+            self.update = update.filter(|update| geyser::is_single(update)).cloned();
+        }
     }
 
     /// Later frames go to `set`. Plugins that are in both sets keep their instances.
@@ -109,6 +130,30 @@ impl Decoder {
     pub fn finish(&mut self) -> impl ExactSizeIterator<Item = Item> {
         self.run_plugins();
         self.pending.drain()
+    }
+
+    /// What must be read beyond what plugins need.
+    #[inline]
+    fn parts_kept(&self) -> Parts {
+        if self.kinds.contains(Kind::RawTransaction) && self.update.is_none() {
+            Parts::all()
+        } else if self.kinds.has_any(Kinds::FLAT) {
+            Parts::RECORD | Parts::TOKEN_BALANCES
+        } else {
+            Parts::empty()
+        }
+    }
+
+    fn whole(&self, transaction: Transaction<'_>) -> Whole {
+        let has_plugin = |program: &Key| self.set.route_number(program).is_some();
+        let raw = || match &self.update {
+            Some(update) => Raw::Update(update.clone()),
+            None => Raw::Info(geyser::transaction_info(transaction)),
+        };
+        Whole {
+            flat: self.kinds.has_any(Kinds::FLAT).then(|| Flat::new(transaction, has_plugin)),
+            raw: self.kinds.contains(Kind::RawTransaction).then(raw),
+        }
     }
 
     fn run_plugins(&mut self) {
@@ -140,27 +185,33 @@ impl Visitor for Decoder {
             keys.iter().enumerate().filter_map(|(at, key)| Some((at, self.set.route_number(key)?)));
         self.mentioned.extend(routed);
         let needs = self.mentioned.iter().map(|&(_, route)| self.set.route(route).needs);
-        needs.reduce(Parts::union).filter(|_| self.selection.allows(keys))
+        let needs = needs.reduce(Parts::union).filter(|_| self.selection.allows(keys))?;
+        Some(needs | self.parts_kept())
     }
 
     fn transaction(&mut self, transaction: Transaction<'_>) {
+        let (runs_plugins, mut is_routed) = (self.kinds.has_any(Kinds::DECODED), false);
         for (at, call) in transaction.calls.iter().enumerate() {
             let Some(&(_, route)) =
                 self.mentioned.iter().find(|(key, _)| *key == usize::from(call.program))
             else {
                 continue;
             };
-            for target in self.set.route(route).targets() {
+            is_routed = true;
+            for target in self.set.route(route).targets().filter(|_| runs_plugins) {
                 if self.lanes[target.plugin].offer(at, target.program, transaction.data(call)) {
                     self.offered.push(target.plugin);
                 }
             }
         }
-        if self.offered.is_empty() {
+        if !is_routed {
             return;
         }
         self.counts.routed += 1;
         let ticket = self.pending.admit(transaction);
+        if self.kinds.has_any(Kinds::FLAT) || self.kinds.contains(Kind::RawTransaction) {
+            self.pending.transaction(ticket).0.whole = Some(Box::new(self.whole(transaction)));
+        }
         for lane in self.offered.drain(..) {
             if self.lanes[lane].push(transaction, ticket) {
                 self.loaded.push(lane);
@@ -174,7 +225,8 @@ impl Visitor for Decoder {
     fn account(&mut self, update: AccountUpdate<'_>) {
         let AccountUpdate { slot, address, owner, lamports, executable, data, signature } = update;
         let (mut custom, mut troubles) = (Vec::new(), Vec::new());
-        for &lane in self.set.plugins_for_accounts_of(&owner) {
+        let lanes = self.set.plugins_for_accounts_of(&owner);
+        for &lane in lanes.iter().filter(|_| self.kinds.contains(Kind::Custom)) {
             match self.lanes[lane].decode_account(&update) {
                 Some(events) => custom.extend(events),
                 None => troubles.push(Trouble::Failed(self.lanes[lane].plugin.name().to_owned())),
@@ -182,7 +234,9 @@ impl Visitor for Decoder {
         }
         let is_wanted = self.selection.accounts.contains(&address)
             || self.selection.account_owners.contains(&owner);
-        if !is_wanted && custom.is_empty() && troubles.is_empty() {
+        let is_raw = self.kinds.contains(Kind::RawAccount) && (is_wanted || !lanes.is_empty());
+        let raw = self.update.clone().filter(|_| is_raw);
+        if !is_wanted && raw.is_none() && custom.is_empty() && troubles.is_empty() {
             return;
         }
         let account =
@@ -191,7 +245,8 @@ impl Visitor for Decoder {
         let state_hash = [&owner.0, data, written_by]
             .iter()
             .fold(lamports, |seed, part| xxh3_64_with_seed(part, seed));
-        let rows = Box::new(AccountRows { slot, address, signature, state_hash, account, custom });
+        let rows =
+            Box::new(AccountRows { slot, address, signature, state_hash, account, custom, raw });
         self.pending.items.push(Item::Account { rows, troubles });
     }
 

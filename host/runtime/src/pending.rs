@@ -68,6 +68,7 @@ impl Pending {
             signature: *transaction.signature(),
             signer: *transaction.fee_payer(),
             rows: Vec::new(),
+            whole: None,
         };
         self.items.push(Item::Transaction { rows, bank: transaction.bank, troubles: Vec::new() });
         ticket

@@ -29,7 +29,8 @@ fn swaps(encoder: &mut Encoder, first: u64) -> Encoded {
         routing: Default::default(),
     }];
     let signature = slotweir_chain::Signature([0xaa; 64]);
-    let mut transaction = TransactionRows { slot: 0, index: None, signature, signer: key, rows };
+    let mut transaction =
+        TransactionRows { slot: 0, index: None, signature, signer: key, rows, whole: None };
     for slot in first..first + BATCH {
         transaction.slot = slot;
         encoder.transaction(&transaction, &Stamp::default());

@@ -15,7 +15,7 @@ use crate::{
 const MAX_LOG_LINES: usize = 1 << 20;
 
 /// From 1, spelt as JSON-RPC does.
-const REWARD_KINDS: [&str; 7] =
+pub const REWARD_KINDS: [&str; 7] =
     ["Fee", "Rent", "Staking", "Voting", "DeactivatedStake", "VATDebit", "BlockRevenueSharing"];
 
 #[derive(Default)]
@@ -190,7 +190,7 @@ fn read_reward(message: Message<'_>) -> Result<Reward> {
 }
 
 /// A kind that is newer than this reader keeps its number.
-fn reward_kind(code: usize) -> Option<String> {
+pub fn reward_kind(code: usize) -> Option<String> {
     let name = REWARD_KINDS.get(code.checked_sub(1)?);
     Some(name.map_or_else(|| code.to_string(), |&name| name.into()))
 }

@@ -1,11 +1,15 @@
 //! Reads Yellowstone `SubscribeUpdate`s, with fields in any order. The field numbers are those of
 //! `geyser.proto` and `solana-storage.proto`.
 
-mod fields;
-mod meta;
+pub(crate) mod fields;
+pub(crate) mod meta;
 mod transaction;
+mod write;
 
 use self::fields::{Field, Message, Result};
+pub use self::write::{
+    put_message, transaction_info, write_block_meta, write_ping, write_transaction,
+};
 use crate::{
     AccountUpdate, BlockInfo, Buffers, Commitment, Fault, Key, Notice, ReadError, Slot, SlotStatus,
     Visitor,
@@ -45,6 +49,11 @@ pub fn peek(update: &[u8]) -> std::result::Result<Peek, ReadError> {
         ACCOUNT => Peek::About(body.integer(2)?),
         _ => Peek::About(body.integer(1)?),
     })
+}
+
+/// Whether the update is one transaction or one account, and so can be passed on as it is.
+pub fn is_single(update: &[u8]) -> bool {
+    matches!(content(update), Ok(Some((TRANSACTION | ACCOUNT, _))))
 }
 
 /// The slot of an update, found without reading the rest.

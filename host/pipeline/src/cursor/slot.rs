@@ -54,20 +54,26 @@ impl Rows {
 
     pub fn is_empty(&self) -> bool {
         match self {
-            Self::Transaction(rows) => rows.rows.is_empty(),
-            Self::Account(rows) => rows.account.is_none() && rows.custom.is_empty(),
+            Self::Transaction(rows) => rows.is_empty(),
+            Self::Account(rows) => {
+                rows.account.is_none() && rows.custom.is_empty() && rows.raw.is_none()
+            }
         }
     }
 
     /// About how many bytes it holds.
     pub fn weight(&self) -> usize {
         match self {
-            Self::Transaction(rows) => size_of::<Self>() + rows.rows.capacity() * size_of::<Row>(),
+            Self::Transaction(rows) => {
+                let whole = rows.whole.as_ref().map_or(0, |whole| whole.weight());
+                size_of::<Self>() + rows.rows.capacity() * size_of::<Row>() + whole
+            }
             Self::Account(rows) => {
                 let custom =
                     rows.custom.iter().map(|(_, custom)| custom.data().len()).sum::<usize>();
                 size_of::<AccountRows>()
                     + rows.account.as_ref().map_or(0, |account| account.data.len())
+                    + rows.raw.as_ref().map_or(0, |raw| raw.len())
                     + custom
             }
         }

@@ -51,6 +51,7 @@ pub fn format_name(stored: u64) -> &'static str {
     let names = [
         (Format::Json, "json"),
         (Format::Protobuf, "protobuf"),
+        (Format::RowBinary, "ClickHouse's rows"),
         (Format::Table, "a terminal's table"),
     ];
     let known = names.into_iter().find(|(format, _)| *format as u64 == stored);

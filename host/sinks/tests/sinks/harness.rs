@@ -57,7 +57,8 @@ pub fn events(format: Format, first_slot: u64, paddings: &[usize]) -> Encoded {
             routing: Default::default(),
         };
         let (signature, signer) = (Signature([1; 64]), Key([2; 32]));
-        let rows = TransactionRows { slot, index: None, signature, signer, rows: vec![row] };
+        let rows =
+            TransactionRows { slot, index: None, signature, signer, rows: vec![row], whole: None };
         encoder.transaction(&rows, &Stamp::default());
     }
     encoder.take()
