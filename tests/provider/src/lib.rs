@@ -13,6 +13,7 @@
 //! provider.drop_connections(Service::Grpc);
 //! ```
 
+pub mod archive;
 mod bank;
 mod block_json;
 mod corpus;
@@ -34,7 +35,7 @@ pub use bank::{Bank, Entry};
 pub use corpus::{read_blocks, renumber};
 pub use damage::Damage;
 pub use ledger::{Fork, Level};
-pub use options::{Options, Pubsub, Service};
+pub use options::{MAINNET_GENESIS, Options, Pubsub, Service};
 pub use provider::{Pace, Provider};
 pub use record::{Call, Connection, Record};
 pub use rpc::RpcFault;

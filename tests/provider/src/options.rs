@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+pub const MAINNET_GENESIS: &str = "5eykt4UsFv8P8NJdTREpY1vzqKqZKvdpKuc147dw2N9d";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Service {
     Rpc,
@@ -26,6 +28,8 @@ pub struct Options {
     pub token: Option<String>,
     /// On both ports, with a certificate of its own: see [`crate::Provider::certificate`].
     pub tls: bool,
+    /// A test that makes it mainnet's must point the archive's URL at loopback.
+    pub genesis_hash: &'static str,
     /// RPC has cleaned up the slots below this.
     pub first_available: u64,
     /// How far back `from_slot` reaches. 0 turns it off.
@@ -53,6 +57,7 @@ impl Default for Options {
             pubsub: Pubsub::Agave,
             token: None,
             tls: false,
+            genesis_hash: "11111111111111111111111111111111",
             first_available: 0,
             replay_slots: 150,
             bank_ids: true,

@@ -132,6 +132,21 @@ async fn rpc_gives_a_nodes_blocks_and_errors() {
 }
 
 #[tokio::test]
+async fn rpc_pages_an_addresss_signatures_newest_first() {
+    let provider = start(Options::default());
+    let banks = provider.steps(6);
+    let entries = banks[..4].iter().flat_map(|bank| &bank.entries).rev();
+    let wanted = Vec::from_iter(entries.filter(|entry| entry.keys.contains(&ids::PUMPFUN)));
+    let config = json!({"before": wanted[0].signature, "limit": 5});
+    let page = call(&provider, "getSignaturesForAddress", json!([ids::PUMPFUN, config])).await;
+    for (at, entry) in wanted[1..6].iter().enumerate() {
+        assert_eq!(page["result"][at]["signature"], json!(entry.signature));
+        assert_eq!(page["result"][at]["err"].is_object(), entry.has_failed);
+    }
+    assert_eq!(page["result"][5], Value::Null);
+}
+
+#[tokio::test]
 async fn rpc_refuses_over_http() {
     let provider = start(Options { token: Some("key".to_owned()), ..Options::default() });
     let url = format!("{}/?api-key=key", provider.rpc_url());

@@ -3,7 +3,12 @@
 mod convert;
 mod filters;
 
-use std::{convert::Infallible, time::SystemTime};
+use std::{
+    convert::Infallible,
+    future::{Ready, ready},
+    marker::PhantomData,
+    time::SystemTime,
+};
 
 use bytes::BufMut;
 pub use convert::{error, header, info, instruction, lookup};
@@ -17,12 +22,12 @@ use tonic::{
     Request, Response, Status, Streaming,
     codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder},
     codegen::BoxStream,
-    server::{Grpc, StreamingService},
+    server::{Grpc, StreamingService, UnaryService},
 };
 use yellowstone_grpc_proto::geyser::{subscribe_update::UpdateOneof, *};
 
 use crate::{
-    Level,
+    Level, Options,
     ledger::Ledger,
     listener::Socket,
     node::{Feed, Handle, Node},
@@ -30,16 +35,13 @@ use crate::{
 
 pub async fn serve(socket: Socket, connection: usize, handle: Handle) {
     let service = hyper::service::service_fn(move |request: hyper::Request<Incoming>| {
-        let subscribe = Subscribe { connection, handle: handle.clone() };
+        let call = Call { connection, handle: handle.clone() };
         async move {
-            if request.uri().path() != "/geyser.Geyser/Subscribe" {
-                return Ok(Status::unimplemented("the simulator has only Subscribe").into_http());
-            }
-            let mut grpc = Grpc::new(RawUpdates);
-            for encoding in [CompressionEncoding::Gzip, CompressionEncoding::Zstd] {
-                grpc = grpc.accept_compressed(encoding).send_compressed(encoding);
-            }
-            Ok::<_, Infallible>(grpc.streaming(subscribe, request).await)
+            Ok::<_, Infallible>(match request.uri().path() {
+                "/geyser.Geyser/Subscribe" => server().streaming(call, request).await,
+                "/geyser.Geyser/SubscribeReplayInfo" => server().unary(call, request).await,
+                _ => Status::unimplemented("the simulator lacks this method").into_http(),
+            })
         }
     });
     // A client that goes away is no fault of the server's.
@@ -48,27 +50,64 @@ pub async fn serve(socket: Socket, connection: usize, handle: Handle) {
         .await;
 }
 
-struct Subscribe {
+fn server<R: Message + Default + 'static>() -> Grpc<RawReplies<R>> {
+    let encodings = [CompressionEncoding::Gzip, CompressionEncoding::Zstd];
+    encodings.into_iter().fold(Grpc::new(RawReplies(PhantomData)), |server, encoding| {
+        server.accept_compressed(encoding).send_compressed(encoding)
+    })
+}
+
+struct Call {
     connection: usize,
     handle: Handle,
 }
 
-impl StreamingService<SubscribeRequest> for Subscribe {
+fn authenticate<T>(node: &Node, request: &Request<T>) -> Result<(), Status> {
+    match &node.options.token {
+        Some(token) if request.metadata().get("x-token").is_none_or(|given| given != token) => {
+            Err(Status::unauthenticated("No valid auth token"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The oldest slot that `from_slot` reaches, unless replay is off.
+fn first_available(options: &Options, ledger: &Ledger) -> Option<u64> {
+    let oldest = (ledger.tip(Level::Processed) + 1).saturating_sub(options.replay_slots);
+    (options.replay_slots > 0).then_some(oldest.max(ledger.first_slot))
+}
+
+impl UnaryService<SubscribeReplayInfoRequest> for Call {
+    type Response = Vec<u8>;
+    type Future = Ready<Result<Response<Vec<u8>>, Status>>;
+
+    fn call(&mut self, request: Request<SubscribeReplayInfoRequest>) -> Self::Future {
+        ready(self.handle.with(|node, ledger| {
+            authenticate(node, &request)?;
+            let first_available = first_available(&node.options, ledger);
+            Ok(Response::new(SubscribeReplayInfoResponse { first_available }.encode_to_vec()))
+        }))
+    }
+}
+
+impl StreamingService<SubscribeRequest> for Call {
     type Response = Vec<u8>;
     type ResponseStream = BoxStream<Vec<u8>>;
-    type Future = std::future::Ready<Result<Response<Self::ResponseStream>, Status>>;
+    type Future = Ready<Result<Response<Self::ResponseStream>, Status>>;
 
     fn call(&mut self, request: Request<Streaming<SubscribeRequest>>) -> Self::Future {
         let mut node = self.handle.node();
-        let header = |name| Some(request.metadata().get(name)?.to_str().ok()?.to_owned());
-        if node.options.token.is_some() && header("x-token") != node.options.token {
-            return std::future::ready(Err(Status::unauthenticated("No valid auth token")));
+        if let Err(refusal) = authenticate(&node, &request) {
+            return ready(Err(refusal));
         }
-        node.record.grpc_encodings.extend(header("grpc-accept-encoding"));
+        let encodings = request.metadata().get("grpc-accept-encoding");
+        node.record
+            .grpc_encodings
+            .extend(encodings.and_then(|list| Some(list.to_str().ok()?.into())));
         let (id, inbox) = node.open_stream(self.connection, Feed::Geyser(None));
         tokio::spawn(converse(request.into_inner(), id, self.handle.clone()));
         let updates = stream::unfold(inbox, async |mut inbox| Some((inbox.next().await?, inbox)));
-        std::future::ready(Ok(Response::new(updates.boxed())))
+        ready(Ok(Response::new(updates.boxed())))
     }
 }
 
@@ -127,11 +166,9 @@ fn subscribe(
     stream.feed = Feed::Geyser(Some(filters));
 
     let Some(from_slot) = request.from_slot else { return Ok(()) };
-    let tip = ledger.tip(Level::Processed);
-    let oldest = (tip + 1).saturating_sub(options.replay_slots).max(ledger.first_slot);
-    if options.replay_slots == 0 {
-        return Err(Status::internal("from_slot is not supported"));
-    } else if from_slot > tip {
+    let oldest = first_available(options, ledger);
+    let oldest = oldest.ok_or_else(|| Status::internal("from_slot is not supported"))?;
+    if from_slot > ledger.tip(Level::Processed) {
         return Err(Status::internal("failed to get replay response"));
     } else if from_slot < oldest {
         record.replays_refused += 1;
@@ -150,41 +187,39 @@ fn update(filters: Vec<String>, content: UpdateOneof) -> Vec<u8> {
     SubscribeUpdate { filters, update_oneof: Some(content), created_at }.encode_to_vec()
 }
 
-/// Sends updates that are already bytes, so that a test can spoil them.
-struct RawUpdates;
+/// Takes requests of type `R`, and sends replies that are already bytes, so that a test can spoil them.
+struct RawReplies<R>(PhantomData<fn() -> R>);
 
-impl Codec for RawUpdates {
+impl<R: Message + Default + 'static> Codec for RawReplies<R> {
     type Encode = Vec<u8>;
-    type Decode = SubscribeRequest;
+    type Decode = R;
     type Encoder = Self;
     type Decoder = Self;
 
     fn encoder(&mut self) -> Self {
-        Self
+        Self(PhantomData)
     }
 
     fn decoder(&mut self) -> Self {
-        Self
+        Self(PhantomData)
     }
 }
 
-impl Encoder for RawUpdates {
+impl<R> Encoder for RawReplies<R> {
     type Item = Vec<u8>;
     type Error = Status;
 
-    fn encode(&mut self, update: Vec<u8>, out: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        out.put_slice(&update);
+    fn encode(&mut self, reply: Vec<u8>, out: &mut EncodeBuf<'_>) -> Result<(), Status> {
+        out.put_slice(&reply);
         Ok(())
     }
 }
 
-impl Decoder for RawUpdates {
-    type Item = SubscribeRequest;
+impl<R: Message + Default> Decoder for RawReplies<R> {
+    type Item = R;
     type Error = Status;
 
-    fn decode(&mut self, bytes: &mut DecodeBuf<'_>) -> Result<Option<SubscribeRequest>, Status> {
-        SubscribeRequest::decode(bytes)
-            .map(Some)
-            .map_err(|error| Status::internal(error.to_string()))
+    fn decode(&mut self, bytes: &mut DecodeBuf<'_>) -> Result<Option<R>, Status> {
+        R::decode(bytes).map(Some).map_err(|error| Status::internal(error.to_string()))
     }
 }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    Bank, Call, Level,
+    Bank, Call, Entry, Level,
+    bank::parse_key,
     block_json::{RpcError, UnsupportedVersion, View, below_confirmed, error, invalid_params},
     ledger::Ledger,
     node::Handle,
 };
 
 const MAX_SLOT_RANGE: u64 = 500_000;
+const MAX_SIGNATURES: u64 = 1000;
 
 /// What one call may see.
 struct Reach<'a> {
@@ -37,8 +39,13 @@ pub fn call(call: &Call, handle: &Handle) -> Result<String, RpcError> {
 
     match method.as_str() {
         "getSlot" => look(&|reach| Ok(json!(reach.tip))),
+        "getGenesisHash" => Ok(json!(handle.node().options.genesis_hash).to_string()),
         "getFirstAvailableBlock" => look(&|reach| Ok(json!(reach.first))),
-        "getBlock" | "getBlocks" | "getBlocksWithLimit" | "getTransaction"
+        "getBlock"
+        | "getBlocks"
+        | "getBlocksWithLimit"
+        | "getTransaction"
+        | "getSignaturesForAddress"
             if level == Level::Processed =>
         {
             Err(below_confirmed())
@@ -58,6 +65,7 @@ pub fn call(call: &Call, handle: &Handle) -> Result<String, RpcError> {
             }
             _ => Err(invalid_params(format!("Limit too large; max {MAX_SLOT_RANGE}"))),
         }),
+        "getSignaturesForAddress" => look(&|reach| reach.signatures(&params[0], config)),
         "getBlock" => {
             let view = View::new(config, "json", config["rewards"] != false)?;
             let bank = reach(handle, level, config, |reach| reach.block(slot()?))?;
@@ -103,6 +111,40 @@ impl Reach<'_> {
     fn from(&self, slot: u64) -> impl Iterator<Item = &Arc<Bank>> {
         let kept = self.ledger.banks.range(slot.max(self.first)..).map(|(_, bank)| bank);
         kept.take_while(|bank| bank.slot <= self.tip)
+    }
+
+    /// Newest first, between `before` and `until`, neither included.
+    fn signatures(&self, address: &Value, config: &Value) -> Result<Value, RpcError> {
+        let address = address.as_str().and_then(parse_key);
+        let address = address.ok_or_else(|| invalid_params("Invalid param: Invalid"))?;
+        let limit @ 1..=MAX_SIGNATURES = config["limit"].as_u64().unwrap_or(MAX_SIGNATURES) else {
+            return Err(invalid_params(format!("Invalid limit; max {MAX_SIGNATURES}")));
+        };
+        let banks = Vec::from_iter(self.from(0));
+        let mut entries = (banks.into_iter().rev())
+            .flat_map(|bank| bank.entries.iter().rev().map(move |entry| (bank, entry)));
+        let is = |name, entry: &Entry| {
+            config[name].as_str().is_some_and(|text| text == entry.signature.to_string())
+        };
+        if let Some(before) = config["before"].as_str()
+            && !entries.any(|(_, entry)| is("before", entry))
+        {
+            return Err(error(-32020, format!("Transaction {before} not found")));
+        }
+        let newer = entries.take_while(|(_, entry)| !is("until", entry));
+        let found = newer.filter(|(_, entry)| entry.keys.contains(&address)).take(limit as usize);
+        Ok(found
+            .map(|(bank, entry)| {
+                let saved: Value =
+                    serde_json::from_str(&entry.json(0)).expect("a transaction's JSON");
+                let is_final = bank.slot <= self.ledger.tip(Level::Finalized);
+                json!({
+                    "signature": entry.signature, "slot": bank.slot, "err": saved["meta"]["err"],
+                    "memo": null, "blockTime": bank.time,
+                    "confirmationStatus": if is_final { "finalized" } else { "confirmed" },
+                })
+            })
+            .collect())
     }
 
     fn block(&self, slot: u64) -> Result<Arc<Bank>, RpcError> {
