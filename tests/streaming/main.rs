@@ -1,1 +1,16 @@
-//! Tests.
+//! The real binary against the simulated provider, a real NATS and a real Redis.
+
+mod accounts;
+mod backpressure;
+mod chaos;
+mod checkpoints;
+mod connections;
+mod filters;
+mod forks;
+mod frames;
+mod harness;
+mod plugins;
+mod proofs;
+mod repair;
+mod sources;
+mod stall;
