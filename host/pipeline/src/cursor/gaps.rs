@@ -10,6 +10,11 @@ use super::{Cursor, Debt, Millis};
 /// A gap that keeps growing is reported again this often.
 const REPORT_INTERVAL: Millis = 2000;
 
+/// Whether the two have one `id`.
+pub fn is_same_gap(a: &Gap, b: &Gap) -> bool {
+    (a.reason, &a.scope, a.from_slot) == (b.reason, &b.scope, b.from_slot)
+}
+
 impl Cursor {
     /// Records that `slots` are not all there, and reports it.
     pub fn owe(&mut self, debt: &Debt, slots: Range<Slot>, dropped: Option<u64>) {
@@ -62,6 +67,26 @@ impl Cursor {
     pub(super) fn report_grown_gaps_when_due(&mut self) {
         if !self.grown.is_empty() && self.now - self.gaps_reported_at >= REPORT_INTERVAL {
             self.report_grown_gaps();
+        }
+    }
+
+    /// This run does again all that came after its checkpoint. Once it has passed a recalled gap's
+    /// slots, that gap is either closed or one of its own.
+    pub(super) fn resolve_recalled_gaps(&mut self, next: Slot) {
+        for gap in std::mem::take(&mut self.recalled) {
+            let owes = |debt| !self.ledger.owing(debt, gap.from_slot..gap.to_slot + 1).is_empty();
+            let (debt, blocks) = (Debt::of(&gap), Debt::blocks());
+            if self.ledger.gaps.iter().any(|own| is_same_gap(own, &gap)) {
+                continue;
+            }
+            if gap.to_slot >= next || (debt != blocks && owes(&blocks)) {
+                self.recalled.push(gap);
+                continue;
+            }
+            // What was shed again has been counted again.
+            let (is_open, gap) = (owes(&debt), Gap { dropped: gap.dropped.and(Some(0)), ..gap });
+            self.ledger.gaps.extend(is_open.then(|| gap.clone()));
+            self.report(State::Gap { gap, is_open }, Origin::Live, None);
         }
     }
 

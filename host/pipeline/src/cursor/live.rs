@@ -352,7 +352,9 @@ impl Cursor {
         if !view.is_void && (view.meta_at.is_none() || !view.has_status) {
             return;
         }
-        let closes = !view.is_void
+        // Rows that left before the meta came lack its time. RPC can mend them, but has no accounts.
+        let can_mend = self.settings.can_fetch && !self.expects_accounts;
+        let closes = !(view.is_void || can_mend && state.has_sent_lacking())
             && self.sessions.get(&session).is_some_and(|tracked| tracked.can_close(slot));
         self.pass(session, slot + 1);
         if closes {

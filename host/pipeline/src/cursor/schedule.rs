@@ -110,9 +110,11 @@ impl Schedule {
         })
     }
 
-    /// The parts of `owed` that are neither being fetched nor resting, newest first.
+    /// The parts of `owed` that are neither being fetched nor resting, newest first. Small parts
+    /// with only settled slots between them are one, or each skip would cost a job its turn.
     fn idle(&self, debt: &Debt, owed: Vec<Range<Slot>>, now: Millis) -> Vec<Range<Slot>> {
-        let mut idle: RangeSet<_> = owed.into_iter().collect();
+        let owed: RangeSet<_> = owed.into_iter().collect();
+        let mut idle = owed.clone();
         let running =
             self.running.iter().filter(|(job, _)| job.debt == *debt).map(|(job, _)| &job.slots);
         let resting = self
@@ -122,7 +124,18 @@ impl Schedule {
             .flat_map(RangeMap::iter)
             .filter(|(_, rest)| rest.until > now);
         running.chain(resting.map(|(slots, _)| slots)).for_each(|busy| idle.remove(busy.clone()));
-        idle.into_iter().rev().collect()
+        let mut parts: Vec<Range<Slot>> = Vec::new();
+        for slots in idle.into_iter().rev() {
+            let joins = |later: &&mut Range<Slot>| {
+                later.end - slots.start <= LONG_JOB_SLOTS
+                    && !owed.overlaps(&(slots.end..later.start))
+            };
+            match parts.last_mut().filter(joins) {
+                Some(later) => later.start = slots.start,
+                None => parts.push(slots),
+            }
+        }
+        parts
     }
 }
 
@@ -132,9 +145,12 @@ impl Cursor {
         self.expire();
         self.report_grown_gaps_when_due();
         let Some(next) = self.ledger.next() else { return };
-        let due_below = self.due_below(next);
+        self.resolve_recalled_gaps(next);
+        let due_below = if self.is_backfill { next } else { self.due_below(next) };
         self.sample(next, due_below);
         let overdue = self.schedule.sample_before(self.now.saturating_sub(REPAIR_PATIENCE));
+        // A backfill is expected to take long, so only its failures are gaps.
+        let overdue = overdue.filter(|_| !self.is_backfill);
         let overdue_below = overdue.map_or(0, |sample| sample.due_below.min(due_below));
         self.report_missing(0..if self.settings.can_fetch { overdue_below } else { due_below });
         if !self.settings.can_fetch {

@@ -19,11 +19,11 @@ impl Cursor {
             .get(&held.rows.slot())
             .is_some_and(|state| !state.seen.contains_key(&held.rows.key()));
         if is_new && !held.rows.is_empty() {
-            self.send(held, origin);
+            self.send(held, origin, false);
         }
     }
 
-    fn send(&mut self, Held { rows, received_at }: Held, origin: Origin) {
+    fn send(&mut self, Held { rows, received_at }: Held, origin: Origin, has_waited: bool) {
         let key = rows.key();
         if self.is_processed() {
             let landings = self.landings.entry(key).or_default();
@@ -34,10 +34,10 @@ impl Cursor {
         }
         let stamp = self.stamp(origin);
         let Some(state) = self.slots.get_mut(&rows.slot()) else { return };
-        // Only rows that waited for a header in vain are worth sending twice.
+        // Only rows that waited in vain, for a header or an end marker, are worth sending twice.
         let lacks = state.time.is_none()
             || matches!(&rows, Rows::Transaction(rows) if rows.index.is_none());
-        let is_lacking = lacks && !matches!(state.header, Header::NotAsked);
+        let is_lacking = lacks && (has_waited || !matches!(state.header, Header::NotAsked));
         state.seen.insert(key, if is_lacking { Seen::SentLacking } else { Seen::Sent });
         state.has_sent = true;
         let stamp = Stamp {
@@ -51,7 +51,7 @@ impl Cursor {
 
     pub(super) fn release(&mut self, slot: Slot) {
         let held = self.slots.get_mut(&slot).map(OpenSlot::take_held).unwrap_or_default();
-        held.into_iter().for_each(|held| self.send(held, Origin::Live));
+        held.into_iter().for_each(|held| self.send(held, Origin::Live, true));
     }
 
     /// Everything of the slot has arrived.
@@ -90,7 +90,7 @@ impl Cursor {
         // The block's own rows replace those that waited. It has no accounts, so those stay.
         let mut waiting = state.take_held();
         waiting.retain(|held| matches!(held.rows, Rows::Account(_)));
-        let was_lacking = state.seen.values().any(|seen| *seen == Seen::SentLacking);
+        let was_lacking = state.has_sent_lacking();
         state.seen.retain(|_, seen| *seen == Seen::Sent);
         // What is not remembered may have been sent with less in it.
         if was_lacking
@@ -103,7 +103,7 @@ impl Cursor {
             self.blame(slot, &troubles);
             self.send_once(Held { rows, received_at }, origin);
         }
-        waiting.into_iter().for_each(|held| self.send(held, Origin::Live));
+        waiting.into_iter().for_each(|held| self.send(held, Origin::Live, true));
         if closes {
             self.close(slot, origin);
         }

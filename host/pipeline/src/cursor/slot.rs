@@ -148,6 +148,10 @@ impl OpenSlot {
         }
     }
 
+    pub fn has_sent_lacking(&self) -> bool {
+        self.seen.values().any(|seen| *seen == Seen::SentLacking)
+    }
+
     /// The first arrival wins, unless a later one knows its index where the first did not.
     pub fn hold(&mut self, held: Held) {
         let key = held.rows.key();
