@@ -13,6 +13,7 @@ use crate::{
         key_to_words as words, types,
     },
     instance::Instance,
+    record::Output,
 };
 
 /// `sinks` is the mask that its judgements apply to. Rows that it fails on are kept.
@@ -42,7 +43,8 @@ fn judge(
     sinks: u32,
     judged: &mut [(&mut TransactionRows, &mut Vec<Trouble>)],
 ) -> anyhow::Result<()> {
-    filter.attempt(running, judged.len(), |instance| {
+    let slots = Vec::from_iter(judged.iter().map(|(transaction, _)| transaction.slot));
+    filter.attempt(running, &slots, |instance| {
         let mut protocols = Vec::new();
         let mut offered = Vec::new();
         for (transaction, _) in judged.iter() {
@@ -69,7 +71,7 @@ fn judge(
                 routing.dropped != u32::MAX
             });
         }
-        Ok(kept)
+        Ok(Output { events: kept, bytes: 0 })
     })
 }
 

@@ -13,6 +13,7 @@ use crate::{
         host::{self, Level},
         types,
     },
+    log::Log,
     record::Record,
     sandbox::TICK,
 };
@@ -20,32 +21,20 @@ use crate::{
 /// What one call may return, in bytes.
 const MAX_OUTPUT: usize = 32 << 20;
 const MAX_TABLE_ELEMENTS: usize = 1 << 20;
-const MAX_LOG_CHARACTERS: usize = 1000;
 
 /// The host's side of an instance.
 pub struct Guest {
-    name: Arc<str>,
-    record: Arc<Record>,
+    pub log: Log,
+    /// The WASI resources that it holds.
+    pub handles: usize,
     memory_left: usize,
     table_elements_left: usize,
     was_refused_memory: bool,
-    last_error: Option<String>,
 }
 
 impl host::Host for Guest {
     fn log(&mut self, level: Level, message: String) {
-        let end = message.floor_char_boundary(MAX_LOG_CHARACTERS);
-        let (plugin, message) = (&*self.name, printable(&message[..end]));
-        if self.record.may_log() {
-            match level {
-                Level::Debug => tracing::debug!(plugin, "{message}"),
-                Level::Info => tracing::info!(plugin, "{message}"),
-                Level::Warn | Level::Error => tracing::warn!(plugin, "{message}"),
-            }
-        }
-        if level == Level::Error {
-            self.last_error = Some(message);
-        }
+        self.log.write(level, &message);
     }
 }
 
@@ -107,12 +96,11 @@ impl Instance {
         limits: Limits,
     ) -> anyhow::Result<(Self, Manifest)> {
         let guest = Guest {
-            name,
-            record,
+            log: Log::new(name, record),
+            handles: 0,
             memory_left: limits.memory,
             table_elements_left: MAX_TABLE_ELEMENTS,
             was_refused_memory: false,
-            last_error: None,
         };
         let engine = match code {
             Code::Decoder(code) => code.engine(),
@@ -168,18 +156,27 @@ fn guarded<T>(
     call: impl FnOnce(&mut Store<Guest>) -> wasmtime::Result<T>,
 ) -> anyhow::Result<T> {
     store.set_epoch_deadline((limits.time.as_millis() / TICK.as_millis()) as u64 + 1);
-    store.data_mut().last_error = None;
-    call(store).map_err(|error| {
-        let guest = store.data_mut();
-        match (error.downcast_ref::<Trap>(), guest.last_error.take()) {
+    let outcome = call(store);
+    let guest = store.data_mut();
+    let was_refused_memory = std::mem::take(&mut guest.was_refused_memory);
+    let last_words = guest.log.end_call();
+    outcome.map_err(|error| {
+        let cause = printable(&error.root_cause().to_string());
+        match (error.downcast_ref::<Trap>(), last_words) {
             (Some(Trap::Interrupt), _) => {
                 anyhow!("it ran past its time limit of {:?}", limits.time)
             }
-            _ if guest.was_refused_memory => {
+            (Some(Trap::StackOverflow), _) => anyhow!("it overflowed its stack"),
+            _ if was_refused_memory => {
                 anyhow!("it ran past its memory limit of {} MiB", limits.memory >> 20)
             }
-            (Some(_), Some(message)) => anyhow!("it trapped: {message}"),
-            _ => anyhow!("{}", printable(&error.root_cause().to_string())),
+            // Wasmtime's error for this has no type of its own to match.
+            (None, _) if cause.contains("fuel") => {
+                anyhow!("it gave more than {} MiB at once", MAX_OUTPUT >> 20)
+            }
+            (Some(_), words) => anyhow!("it trapped: {}", words.unwrap_or(cause)),
+            (None, Some(words)) => anyhow!("{cause}: {words}"),
+            (None, None) => anyhow!("{cause}"),
         }
     })
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use slotweir_chain::{AccountUpdate, Transaction};
+use slotweir_chain::{AccountUpdate, Slot, Transaction};
 use slotweir_events::{Body, Custom, Label};
 
 use crate::{
@@ -14,10 +14,14 @@ use crate::{
     instance::Instance,
     manifest::MAX_DISCRIMINATOR,
     pending::{Accepted, Pending, Ticket},
+    record::Output,
 };
 
 /// For one transaction or account update. A transaction has at most 64 calls.
 const MAX_EVENTS: usize = 1024;
+const MAX_BYTES: usize = 4 << 20;
+/// About what an event without text takes once it is encoded.
+const EVENT_BYTES: usize = 600;
 
 pub struct Lane {
     pub plugin: Arc<Plugin>,
@@ -27,6 +31,8 @@ pub struct Lane {
     labels: Vec<Arc<Label>>,
     batch: types::Batch,
     members: Vec<Member>,
+    /// The slot of each member.
+    slots: Vec<Slot>,
     offers: Vec<Offer>,
     /// The calls offered of the transaction that is being routed.
     offered: Vec<u32>,
@@ -39,7 +45,7 @@ struct Member {
     start: Mark,
     end: Mark,
     offers: std::ops::Range<usize>,
-    events: usize,
+    output: Output,
 }
 
 struct Offer {
@@ -66,6 +72,7 @@ impl Lane {
             instance: None,
             batch: types::Batch::empty(),
             members: Vec::new(),
+            slots: Vec::new(),
             offers: Vec::new(),
             offered: Vec::new(),
             accepted: Vec::new(),
@@ -88,7 +95,14 @@ impl Lane {
         let start = self.batch.mark();
         self.batch.push(transaction, &self.offered, self.plugin.manifest.needs);
         let offers = self.offers.len() - self.offered.len()..self.offers.len();
-        self.members.push(Member { ticket, start, end: self.batch.mark(), offers, events: 0 });
+        self.members.push(Member {
+            ticket,
+            start,
+            end: self.batch.mark(),
+            offers,
+            output: Output::default(),
+        });
+        self.slots.push(transaction.slot);
         self.offered.clear();
         self.members.len() == 1
     }
@@ -97,18 +111,22 @@ impl Lane {
     pub fn run(&mut self, set: &PluginSet, pending: &mut Pending) {
         let batch = std::mem::replace(&mut self.batch, types::Batch::empty());
         let mut members = std::mem::take(&mut self.members);
-        let is_done = members.len() > 1 && self.decode(&batch, &mut members, set, pending).is_ok();
-        for member in members.chunks_mut(1).filter(|_| !is_done) {
+        let slots = std::mem::take(&mut self.slots);
+        let is_done =
+            members.len() > 1 && self.decode(&batch, &mut members, &slots, set, pending).is_ok();
+        for (member, slot) in members.chunks_mut(1).zip(slots.chunks(1)).filter(|_| !is_done) {
             let Member { ticket, start, end, .. } = member[0];
             let is_whole = member[0].offers.len() == self.offers.len();
             let part = (!is_whole).then(|| batch.between(start, end));
-            if let Err(error) = self.decode(part.as_ref().unwrap_or(&batch), member, set, pending) {
+            let part = part.as_ref().unwrap_or(&batch);
+            if let Err(error) = self.decode(part, member, slot, set, pending) {
                 let (rows, troubles) = pending.transaction(ticket);
                 troubles.push(Trouble::Failed(self.plugin.name().to_owned()));
                 self.plugin.blame(format_args!("transaction {}", rows.signature), &error);
             }
         }
-        (self.batch, self.members) = (batch, members);
+        (self.batch, self.members, self.slots) = (batch, members, slots);
+        self.slots.clear();
         self.batch.clear();
         self.members.clear();
         self.offers.clear();
@@ -132,14 +150,14 @@ impl Lane {
             .position(|program| program.id == update.owner)
             .unwrap_or(programs.len());
         let mut events = Vec::new();
-        let outcome = self.attempt(1, |lane, instance| {
-            let returned = instance.decode_accounts(&input)?;
-            ensure!(returned.len() <= MAX_EVENTS, "it gave more than {MAX_EVENTS} events");
-            for event in returned {
+        let outcome = self.attempt(&[update.slot], |lane, instance| {
+            let mut output = Output::default();
+            for event in instance.decode_accounts(&input)? {
+                count(&mut output, event.body.data.len())?;
                 ensure!(event.update == 0, "an event's update is out of range");
                 events.push((Arc::clone(&lane.labels[label]), convert::custom(event.body)?));
             }
-            Ok(events.len())
+            Ok(output)
         });
         outcome
             .inspect_err(|error| {
@@ -151,8 +169,8 @@ impl Lane {
 
     fn attempt(
         &mut self,
-        inputs: usize,
-        work: impl FnOnce(&mut Self, &mut Instance) -> anyhow::Result<usize>,
+        inputs: &[Slot],
+        work: impl FnOnce(&mut Self, &mut Instance) -> anyhow::Result<Output>,
     ) -> anyhow::Result<()> {
         let (plugin, mut running) = (Arc::clone(&self.plugin), self.instance.take());
         let outcome = plugin.attempt(&mut running, inputs, |instance| work(self, instance));
@@ -165,10 +183,11 @@ impl Lane {
         &mut self,
         batch: &types::Batch,
         members: &mut [Member],
+        slots: &[Slot],
         set: &PluginSet,
         pending: &mut Pending,
     ) -> anyhow::Result<()> {
-        self.attempt(members.len(), |lane, instance| {
+        self.attempt(slots, |lane, instance| {
             let types::Decoded { events, verdicts } = instance.decode(batch)?;
             let offered: usize = members.iter().map(|member| member.offers.len()).sum();
             ensure!(
@@ -177,16 +196,16 @@ impl Lane {
                 verdicts.len()
             );
             lane.accepted.clear();
-            members.iter_mut().for_each(|member| member.events = 0);
+            members.iter_mut().for_each(|member| member.output = Output::default());
             for event in events {
                 lane.check(event, members, set, pending)?;
             }
             lane.note_verdicts(&verdicts, members, pending);
-            let count = lane.accepted.len();
+            let events = lane.accepted.len();
             for (event, is_fallback) in lane.accepted.drain(..) {
                 if is_fallback { pending.add_fallback(event) } else { pending.add(event) }
             }
-            Ok(count)
+            Ok(Output { events, bytes: members.iter().map(|member| member.output.bytes).sum() })
         })
     }
 
@@ -202,8 +221,14 @@ impl Lane {
             .context("an event's transaction is out of range")?;
         let (ticket, call) = (member.ticket, event.call as usize);
         ensure!(call < ticket.calls, "an event's call is out of range");
-        member.events += 1;
-        ensure!(member.events <= MAX_EVENTS, "it gave more than {MAX_EVENTS} events");
+        let text = match &event.body {
+            types::Body::Custom(custom) => custom.data.len(),
+            types::Body::TokenLaunched(token) => {
+                token.name.len() + token.symbol.len() + token.uri.len()
+            }
+            _ => 0,
+        };
+        count(&mut member.output, text)?;
 
         let is_fallback = matches!(event.body, types::Body::FallbackSwap(_));
         let body = convert::body(event.body)?;
@@ -253,4 +278,13 @@ impl Lane {
             );
         }
     }
+}
+
+/// Adds an event with `text` bytes of text to the output for one input.
+fn count(output: &mut Output, text: usize) -> anyhow::Result<()> {
+    output.events += 1;
+    output.bytes += EVENT_BYTES + text;
+    ensure!(output.events <= MAX_EVENTS, "it gave more than {MAX_EVENTS} events");
+    ensure!(output.bytes <= MAX_BYTES, "it gave more than {} MiB of events", MAX_BYTES >> 20);
+    Ok(())
 }

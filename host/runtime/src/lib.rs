@@ -3,6 +3,7 @@
 //! A [`Sandbox`] compiles a [`Plugin`]. A [`PluginSet`] routes programs to plugins. Each worker
 //! thread has a [`Decoder`], with its own instances, that turns frames into rows.
 
+mod allowance;
 mod batch;
 mod bindings;
 pub mod bundled;
@@ -11,12 +12,14 @@ mod decoder;
 mod filter;
 mod instance;
 mod lane;
+mod log;
 mod manifest;
 mod pending;
 mod plugin;
 mod record;
 mod sandbox;
 mod set;
+mod wasi;
 
 pub use decoder::{Counts, Decoder, Item, Trouble};
 pub use manifest::{Manifest, Program, Role, World};

@@ -2,11 +2,12 @@ use std::{fmt::Display, sync::Arc, time::Instant};
 
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
+use slotweir_chain::Slot;
 
 use crate::{
     Limits, Manifest, PluginReport, Sandbox, World,
     instance::{Code, Instance},
-    record::{Record, Work},
+    record::{Output, Record, Work},
 };
 
 /// All that makes a plugin.
@@ -65,7 +66,7 @@ impl Plugin {
 
     /// The same code with a clean record that is never logged, for trying it out.
     pub fn understudy(&self) -> Arc<Self> {
-        Arc::new(Self { record: Arc::new(Record::quiet()), ..self.clone() })
+        Arc::new(Self { record: Arc::new(self.record.understudy()), ..self.clone() })
     }
 
     pub fn name(&self) -> &str {
@@ -76,25 +77,27 @@ impl Plugin {
         self.record.report(self)
     }
 
-    /// Runs `work`, which returns how many events it got, and keeps the plugin's record. `running`
-    /// is filled if it is empty, and emptied if the work fails.
+    /// Runs `work` on inputs from these slots, and keeps the plugin's record. `running` is filled
+    /// if it is empty, and emptied if the work fails.
     pub(crate) fn attempt(
         &self,
         running: &mut Option<Instance>,
-        inputs: usize,
-        work: impl FnOnce(&mut Instance) -> anyhow::Result<usize>,
+        inputs: &[Slot],
+        work: impl FnOnce(&mut Instance) -> anyhow::Result<Output>,
     ) -> anyhow::Result<()> {
+        let ready = running.take();
         ensure!(!self.record.is_set_aside(), "it is set aside");
-        let mut instance = running.take().map_or_else(|| self.instantiate(), Ok)?;
-        let started = Instant::now();
-        let outcome = work(&mut instance);
-        let (inputs, events) = outcome.as_ref().map_or((0, 0), |&events| (inputs, events));
+        let (started, is_first_use) = (Instant::now(), ready.is_none());
+        let outcome = ready
+            .map_or_else(|| self.instantiate(), Ok)
+            .and_then(|instance| work(running.insert(instance)));
+        let (output, elapsed) = (outcome.as_ref().ok().copied(), started.elapsed());
         self.record.worked(
             self.name(),
-            Work { inputs, events, elapsed: started.elapsed() },
-            self.limits.time,
+            Work { inputs, output, elapsed, is_first_use },
+            self.limits,
         );
-        outcome.map(|_| *running = Some(instance))
+        outcome.map(drop).inspect_err(|_| *running = None)
     }
 
     /// Records that it failed on `input` alone.

@@ -10,15 +10,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use slotweir_chain::{Key, Signature, Slot};
 
-use crate::{Manifest, Plugin, Provenance};
+use crate::{Limits, Manifest, Plugin, Provenance, allowance::Allowance};
 
-/// A plugin is set aside after this many failures with no success between them,
+/// A plugin is set aside after this many failures with no success between them.
 const MAX_FAILURES_IN_A_ROW: u32 = 32;
-/// or once it has used this many time limits more than its allowance.
-const MAX_DEBT_IN_TIME_LIMITS: u32 = 4;
-/// A thousand times what a bundled plugin takes for a transaction.
-const ALLOWANCE: Duration = Duration::from_millis(2);
-
 const MAX_DISCRIMINATORS: usize = 256;
 const MAX_SAMPLES: usize = 3;
 const MAX_LOG_LINES_A_SECOND: u32 = 20;
@@ -32,6 +27,8 @@ pub struct PluginReport {
     pub transactions: u64,
     pub events: u64,
     pub busy_seconds: f64,
+    /// The longest that a worker took to start an instance and run its first batch.
+    pub first_use_micros: u64,
     /// Transactions and account updates that it failed on.
     pub failures: u64,
     pub last_failure: Option<String>,
@@ -66,7 +63,8 @@ struct Totals {
     transactions: u64,
     events: u64,
     busy: Duration,
-    debt: Duration,
+    first_use: Duration,
+    allowance: Allowance,
     failures: u64,
     failures_in_a_row: u32,
     last_failure: Option<String>,
@@ -77,44 +75,52 @@ struct Totals {
     logging: Option<(Instant, u32)>,
 }
 
-/// One call into a plugin. One that failed did no work.
-pub struct Work {
-    pub inputs: usize,
-    pub events: usize,
+/// One call into a plugin.
+pub struct Work<'a> {
+    /// The slot of each input.
+    pub inputs: &'a [Slot],
+    /// `None` if it failed.
+    pub output: Option<Output>,
     pub elapsed: Duration,
+    pub is_first_use: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Output {
+    pub events: usize,
+    pub bytes: usize,
 }
 
 impl Record {
-    pub fn quiet() -> Self {
-        Self { is_quiet: true, ..Self::default() }
+    /// A clean record that is never logged. What is set aside stays so, or it would stall each trial.
+    pub fn understudy(&self) -> Self {
+        Self { is_quiet: true, is_set_aside: self.is_set_aside().into(), ..Self::default() }
     }
 
     pub fn is_set_aside(&self) -> bool {
         self.is_set_aside.load(Relaxed)
     }
 
-    pub fn worked(&self, plugin: &str, work: Work, time_limit: Duration) {
+    pub fn worked(&self, plugin: &str, work: Work<'_>, limits: Limits) {
+        let Work { inputs, output, elapsed, is_first_use } = work;
         let mut totals = self.totals.lock();
-        totals.transactions += work.inputs as u64;
-        totals.events += work.events as u64;
-        totals.busy += work.elapsed;
-        if work.inputs > 0 {
+        totals.busy += elapsed;
+        if let Some(output) = output {
+            totals.transactions += inputs.len() as u64;
+            totals.events += output.events as u64;
             totals.failures_in_a_row = 0;
+            if is_first_use {
+                totals.first_use = totals.first_use.max(elapsed);
+            }
         }
-        // Time past the limit means that the whole process was paused.
-        let owed = totals.debt + work.elapsed.min(time_limit);
-        totals.debt = owed.saturating_sub(ALLOWANCE * work.inputs as u32);
-        if totals.debt > time_limit * MAX_DEBT_IN_TIME_LIMITS {
-            self.set_aside(
-                plugin,
-                &mut totals,
-                format!("it keeps taking more than {ALLOWANCE:?} a transaction"),
-            );
+        let bytes = output.unwrap_or_default().bytes as u64;
+        if let Some(reason) = totals.allowance.spend(inputs, elapsed, bytes, limits) {
+            self.set_aside(plugin, &mut totals, reason);
         }
     }
 
     pub fn failed(&self, plugin: &str, cause: String) {
-        if self.may_log() {
+        if self.may_log(plugin) {
             tracing::error!("plugin {plugin} failed on {cause}");
         }
         let mut totals = self.totals.lock();
@@ -168,12 +174,24 @@ impl Record {
         }
     }
 
-    pub fn may_log(&self) -> bool {
-        let logging = &mut self.totals.lock().logging;
-        logging.take_if(|(since, _)| since.elapsed() >= Duration::from_secs(1));
-        let (_, lines) = logging.get_or_insert_with(|| (Instant::now(), 0));
-        *lines += 1;
-        !self.is_quiet && *lines <= MAX_LOG_LINES_A_SECOND
+    pub fn may_log(&self, plugin: &str) -> bool {
+        if self.is_quiet {
+            return false;
+        }
+        let lines = {
+            let logging = &mut self.totals.lock().logging;
+            logging.take_if(|(since, _)| since.elapsed() >= Duration::from_secs(1));
+            let (_, lines) = logging.get_or_insert_with(|| (Instant::now(), 0));
+            *lines += 1;
+            *lines
+        };
+        if lines == MAX_LOG_LINES_A_SECOND + 1 {
+            tracing::warn!(
+                plugin,
+                "over {MAX_LOG_LINES_A_SECOND} lines a second: the rest are dropped"
+            );
+        }
+        lines <= MAX_LOG_LINES_A_SECOND
     }
 
     pub fn report(&self, plugin: &Plugin) -> PluginReport {
@@ -187,6 +205,7 @@ impl Record {
             transactions: totals.transactions,
             events: totals.events,
             busy_seconds: totals.busy.as_secs_f64(),
+            first_use_micros: totals.first_use.as_micros() as u64,
             failures: totals.failures,
             last_failure: totals.last_failure.clone(),
             set_aside: totals.set_aside.clone(),

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use slotweir_events::printable;
 use wasmtime::{
     Cache, CacheConfig, Config, Engine,
     component::{Component, HasSelf, Linker},
@@ -15,7 +16,11 @@ use wasmtime::{
 use crate::{
     bindings::{self, DecoderPre, FilterPre},
     instance::{Code, Guest},
+    wasi,
 };
+
+const REBUILD: &str =
+    "rebuild it on this release's SDK and WIT, which `slotweir plugin build` does";
 
 /// How often running plugins are checked against their deadline.
 pub(crate) const TICK: Duration = Duration::from_millis(10);
@@ -26,11 +31,17 @@ pub struct Limits {
     pub memory: usize,
     /// For one call into a plugin, which is a batch of at most 128 transactions.
     pub time: Duration,
+    /// What a plugin may take for a slot in the long run, summed over all workers.
+    pub slot_time: Duration,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: 128 << 20, time: Duration::from_secs(1) }
+        Self {
+            memory: 128 << 20,
+            time: Duration::from_secs(1),
+            slot_time: Duration::from_millis(200),
+        }
     }
 }
 
@@ -60,7 +71,6 @@ impl Sandbox {
             }
         })?;
 
-        // Nothing else is linked, so a plugin has no files, network, environment or clock.
         let mut linker = Linker::new(&engine);
         bindings::host::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
 
@@ -71,7 +81,7 @@ impl Sandbox {
         match wasm {
             [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
                 bail!(
-                    "it is a core WebAssembly module, not a component: wrap it with `wasm-tools component new`"
+                    "it is a core WebAssembly module, not a component: build it with `slotweir plugin build`"
                 )
             }
             [0, b'a', b's', b'm', ..] => {}
@@ -79,20 +89,36 @@ impl Sandbox {
         }
         let engine = self.linker.engine();
         let component = Component::from_binary(engine, wasm)
-            .map_err(anyhow::Error::from)
+            .map_err(plain)
             .context("it is not a valid component")?;
-        for (import, _) in component.component_type().imports(engine) {
-            check_version(import)?;
+        let shape = component.component_type();
+        for (name, _) in shape.imports(engine).chain(shape.exports(engine)) {
+            check_version(name)?;
         }
-        let linked = self.linker.instantiate_pre(&component).map_err(anyhow::Error::from);
-        let linked = linked.context("it imports something that plugins are not given")?;
-        let code = match component.get_export_index(None, "judge") {
-            Some(_) => FilterPre::new(linked).map(Code::Filter),
-            None => DecoderPre::new(linked).map(Code::Decoder),
+        let mut linker = self.linker.clone();
+        let linked = wasi::define_imports(&mut linker, &component)
+            .and_then(|()| linker.instantiate_pre(&component))
+            .map_err(plain)
+            .context("it imports something that plugins are not given")?;
+        let exports = |name| component.get_export_index(None, name).is_some();
+        let code = match (exports("decode"), exports("judge")) {
+            (true, _) => DecoderPre::new(linked).map(Code::Decoder),
+            (_, true) => FilterPre::new(linked).map(Code::Filter),
+            _ => bail!("it exports neither the `decoder` nor the `filter` world"),
         };
-        code.map_err(anyhow::Error::from)
-            .context("it exports neither the `decoder` nor the `filter` world")
+        code.map_err(misfit)
     }
+}
+
+/// Wasmtime's errors quote names that the component chose.
+fn plain(error: wasmtime::Error) -> anyhow::Error {
+    anyhow::Error::msg(printable(&format!("{error:#}")))
+}
+
+/// For exports that are missing, or have other types than the WIT's.
+fn misfit(error: wasmtime::Error) -> anyhow::Error {
+    let (package, ours) = (bindings::PACKAGE, bindings::VERSION);
+    plain(error).context(format!("its exports are not those of {package}@{ours}: {REBUILD}"))
 }
 
 fn open_cache(folder: Option<&Path>) -> anyhow::Result<Cache> {
@@ -103,14 +129,16 @@ fn open_cache(folder: Option<&Path>) -> anyhow::Result<Cache> {
     Ok(Cache::new(config)?)
 }
 
-fn check_version(import: &str) -> anyhow::Result<()> {
+fn check_version(interface: &str) -> anyhow::Result<()> {
     let (package, ours) = (bindings::PACKAGE, bindings::VERSION);
-    match import.split_once('@') {
+    match interface.split_once('@') {
         Some((name, version))
-            if name.starts_with(package) && !version.starts_with(&format!("{ours}.")) =>
+            if name.starts_with(&format!("{package}/"))
+                && !version.starts_with(&format!("{ours}.")) =>
         {
             bail!(
-                "it was built for {package}@{version}, and this host runs {package}@{ours}: rebuild it against this release's WIT"
+                "it was built for {package}@{}, and this host runs {package}@{ours}: {REBUILD}",
+                printable(version)
             )
         }
         _ => Ok(()),
