@@ -130,7 +130,7 @@ macro_rules! export {
 
             impl bindings::Guest for Component {
                 fn init(config: String) -> Result<bindings::Manifest, String> {
-                    glue::init(&DECODER, &config)
+                    glue::init(&DECODER, || <$decoder as $crate::Decoder>::init(&config))
                 }
 
                 fn decode(batch: bindings::Batch) -> bindings::Decoded {
@@ -149,25 +149,28 @@ macro_rules! export {
     };
 }
 
-/// What [`export!`] calls.
+/// What the export macros call.
 pub mod glue {
     use std::{panic, sync::OnceLock};
 
     use super::{Decoder, Output};
     use crate::{
-        AccountUpdate, Fields, Instruction, Level, Manifest, Verdict,
+        AccountUpdate, Fields, Instruction, Level, Verdict,
         anchor::{EVENT_CALL, IDL_CALL},
         bindings::{AccountEvent, Batch, Decoded},
         log,
         transaction::transactions,
     };
 
-    pub fn init<D: Decoder>(slot: &OnceLock<D>, config: &str) -> Result<Manifest, String> {
+    pub fn init<P, T>(
+        slot: &OnceLock<P>,
+        start: impl FnOnce() -> Result<(P, T), String>,
+    ) -> Result<T, String> {
         // A trap carries no text, so the host quotes this line.
         panic::set_hook(Box::new(|panic| log(Level::Error, &panic.to_string())));
-        let (decoder, manifest) = D::init(config)?;
-        slot.set(decoder).map_err(|_| "init ran twice")?;
-        Ok(manifest)
+        let (plugin, declared) = start()?;
+        slot.set(plugin).map_err(|_| "init ran twice")?;
+        Ok(declared)
     }
 
     pub fn decode(decoder: &impl Decoder, batch: &Batch) -> Decoded {

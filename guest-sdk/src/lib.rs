@@ -1,4 +1,4 @@
-//! Write a Slotweir decoder in Rust.
+//! Write a Slotweir decoder or [`Filter`] in Rust.
 //!
 //! A decoder is a function that is offered each call to its program, as an [`Instruction`], and
 //! gives events and a [`Verdict`]. [`plugin!`] makes a component of it. Every view borrows from
@@ -8,6 +8,7 @@ mod account;
 mod anchor;
 mod decoder;
 mod fields;
+mod filter;
 mod flow;
 mod instruction;
 mod key;
@@ -37,7 +38,7 @@ pub mod bindings {
 pub use account::Account;
 pub use anchor::{Discriminator, event_discriminator, instruction_discriminator};
 pub use bindings::slotweir::plugin::{
-    host::{Level, log},
+    host::Level,
     types::{
         AccountUpdate, Body, CurveCompleted, Custom, Key, Liquidity, LiquidityAction, Manifest,
         Migrated, Needs, PoolCreated, Program, Role, Route, Swap, TokenLaunched, Verdict,
@@ -47,6 +48,9 @@ pub use bindings::slotweir::plugin::{
 pub use decoder::glue;
 pub use decoder::{Decoder, Output};
 pub use fields::Fields;
+#[doc(hidden)]
+pub use filter::bindings as filter_bindings;
+pub use filter::{Amount, Filter, Identity, Judgement, Row};
 pub use flow::Flow;
 pub use instruction::Instruction;
 pub use key::{SOL, key, key_bytes, parse_key};
@@ -55,3 +59,12 @@ pub use pool::{CreationAccounts, LaunchAccounts, LiquidityAccounts, MigrationAcc
 pub use swap::{SwapAccounts, Trade};
 pub use swap_event::SwapEvent;
 pub use transaction::Transaction;
+
+/// Writes to the operator's log, or in a native test to stderr.
+pub fn log(level: Level, message: &str) {
+    if cfg!(target_arch = "wasm32") {
+        bindings::slotweir::plugin::host::log(level, message);
+    } else {
+        eprintln!("{level:?}: {message}");
+    }
+}

@@ -1,7 +1,7 @@
-//! Runs a decoder natively on a transaction written by hand.
+//! Runs a plugin natively, on transactions and events written by hand.
 
 use crate::{
-    Body, Decoder, Key, Manifest, Transaction, Verdict,
+    Body, Decoder, Key, Manifest, Row, Swap, Transaction, Verdict,
     bindings::Batch,
     glue,
     key::{TOKEN, TOKEN_2022},
@@ -12,6 +12,31 @@ use crate::{
 /// A key that is easy to tell from others.
 pub const fn address(number: u64) -> Key {
     (number, 7, 7, 7)
+}
+
+/// An exact swap of one mint and amount for another, by `address(0)`, with no pool or decimals.
+pub fn swap((mint_in, amount_in): (Key, u64), (mint_out, amount_out): (Key, u64)) -> Swap {
+    Swap {
+        pool: None,
+        trader: address(0),
+        wallet: None,
+        mint_in,
+        amount_in,
+        mint_out,
+        amount_out,
+        fee_in: 0,
+        fee_out: 0,
+        decimals_in: None,
+        decimals_out: None,
+        exact: true,
+        reserves: None,
+        sqrt_price: None,
+    }
+}
+
+/// An event as a filter is given it, signed by `address(0)`.
+pub fn row(body: &Body) -> Row<'_> {
+    Row { slot: 0, signer: address(0), protocol: "test", router: None, body }
 }
 
 /// A token account's entry in the balance lists.

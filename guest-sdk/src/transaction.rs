@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{Account, Instruction, Key, Movements, SOL, bindings::Batch, key};
 
-const SOL_DECIMALS: u8 = 9;
+pub(crate) const SOL_DECIMALS: u8 = 9;
 
 pub struct Transaction<'a> {
     slot: u64,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env, fs, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use wit_component::ComponentEncoder;
+use slotweir_authoring::wrap;
 
 const USAGE: &str = "usage: slotweir-bundle [--check] FOLDER NAME=MODULE...";
 
@@ -19,7 +19,7 @@ fn main() -> Result<()> {
     }
     for argument in arguments {
         let (name, module) = argument.split_once('=').context(USAGE)?;
-        let component = wrap(module).with_context(|| format!("cannot wrap {module}"))?;
+        let component = wrap(module.as_ref())?;
         wanted.insert(folder.join(format!("{name}.wasm")), Some(component));
     }
     wanted.retain(|path, component| fs::read(path).ok() != *component);
@@ -36,8 +36,4 @@ fn main() -> Result<()> {
         eprintln!("updated {}", path.display());
     }
     Ok(())
-}
-
-fn wrap(module: &str) -> Result<Vec<u8>> {
-    ComponentEncoder::default().validate(true).module(&fs::read(module)?)?.encode()
 }

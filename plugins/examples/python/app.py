@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import wit_world
-from wit_world.imports import types
-
 from batch import Call, Key, Transaction, key, transactions
+from wit_world.imports import types
 
 PROGRAM = key("whirLbMiicVdio4qvUfM5KAg6Ct8VwpYzGff3uctyCc")
 SWAP = bytes.fromhex("f8c69e91e17587c8")
