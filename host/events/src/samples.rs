@@ -26,7 +26,7 @@ pub(crate) fn write_samples(encoder: &mut Encoder) {
         commitment: Commitment::Finalized,
         received_at: Some(1_790_000_001_000_000),
         is_resent: false,
-        partition: Some(Partition { number: 2, of: 3 }),
+        partition: Some(Partition { number: 0, of: 3 }),
     };
     let [protocol, plugin, plugin_version] = ["some-dex", "some-plugin", "1.2.3"].map(String::from);
     let label = Arc::new(Label { protocol, plugin, plugin_version });

@@ -2,11 +2,18 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use slotweir_chain::Slot;
-use slotweir_events::{Encoded, Encoder, GapReason, Kind, Message, Routing};
+use slotweir_chain::{Commitment, Notice, Slot, SlotStatus};
+use slotweir_events::{
+    Encoded, Encoder, GapReason, Kind, Kinds, Message, Origin, Routing, Stamp, State,
+};
+use slotweir_runtime::Item;
 use slotweir_sinks::{Outlet, SinkConfig};
 
-use crate::cursor::{Cursor, Debt, Event, Output, Rows};
+use crate::{
+    cursor::{Cursor, Debt, Event, Output, Rows},
+    publisher::Publisher,
+    queue::WorkQueue,
+};
 
 /// Queues free memory by the batch.
 const MAX_BATCH_BYTES: usize = 256 << 10;
@@ -20,6 +27,9 @@ pub struct Outlets {
     ports: Vec<Port>,
     /// Each with what filters decided for the events that it holds.
     encoders: Vec<(Encoder, Vec<Routing>)>,
+    /// What any sink takes.
+    kinds: Kinds,
+    pub publisher: Publisher,
     /// Whether RPC could give a sink again all that it misses.
     pub can_refill: bool,
     /// Counts the times that events were given up, which voids unconfirmed checkpoints.
@@ -29,6 +39,7 @@ pub struct Outlets {
 struct Port {
     outlet: Arc<Outlet>,
     sheds: bool,
+    takes_only_own_gaps: bool,
     encoder: usize,
     /// The last one that the outlet took.
     token: u64,
@@ -41,19 +52,25 @@ struct Port {
 }
 
 impl Outlets {
-    pub fn new<'a>(outlets: impl IntoIterator<Item = (Arc<Outlet>, &'a SinkConfig)>) -> Self {
+    pub fn new<'a>(
+        outlets: impl IntoIterator<Item = (Arc<Outlet>, &'a SinkConfig)>,
+        queue: Arc<WorkQueue>,
+    ) -> Self {
         let mut encoders: Vec<(Encoder, _)> = Vec::new();
         let port = |(outlet, config): (Arc<Outlet>, &SinkConfig)| {
             let encoder = encoders
                 .iter()
-                .position(|(encoder, _)| encoder.format() == outlet.format())
+                .position(|(encoder, _)| {
+                    (encoder.format(), encoder.kinds()) == (outlet.format(), config.kinds)
+                })
                 .unwrap_or_else(|| {
-                    encoders.push((Encoder::new(outlet.format()), Vec::new()));
+                    encoders.push((Encoder::with_kinds(outlet.format(), config.kinds), Vec::new()));
                     encoders.len() - 1
                 });
             Port {
                 outlet,
                 sheds: config.shed,
+                takes_only_own_gaps: config.takes_only_own_gaps(),
                 encoder,
                 token: 0,
                 held: VecDeque::new(),
@@ -62,7 +79,15 @@ impl Outlets {
             }
         };
         let ports = outlets.into_iter().map(port).collect();
-        Self { ports, encoders, can_refill: false, losses: 0 }
+        let kinds = encoders.iter().flat_map(|(encoder, _)| encoder.kinds().iter()).collect();
+        Self {
+            ports,
+            encoders,
+            kinds,
+            publisher: Publisher::new(queue),
+            can_refill: false,
+            losses: 0,
+        }
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -93,19 +118,89 @@ impl Outlets {
             {
                 self.dispatch(std::mem::replace(&mut audience, only).as_deref(), cursor);
             }
-            for (encoder, routings) in &mut self.encoders {
-                match &event {
-                    Event::Rows(Rows::Transaction(rows)) => {
+            match &event {
+                Event::Rows(Rows::Transaction(rows)) => {
+                    self.publisher.highest_sent = self.publisher.highest_sent.max(rows.slot);
+                    for (encoder, routings) in &mut self.encoders {
                         encoder.transaction(rows, &stamp);
-                        routings.extend(rows.rows.iter().map(|row| row.routing));
+                        let encoded = rows.rows.iter().filter(|row| row.is_among(encoder.kinds()));
+                        routings.extend(encoded.map(|row| row.routing));
+                        routings.resize(encoder.count(), Routing::default());
                     }
-                    Event::Rows(Rows::Account(rows)) => encoder.account(rows, &stamp),
-                    Event::State(state) => encoder.state(state, &stamp),
                 }
-                routings.resize(encoder.count(), Routing::default());
+                Event::Rows(Rows::Account(rows)) => {
+                    self.encode(Routing::default(), |encoder| encoder.account(rows, &stamp));
+                }
+                Event::State(state) => {
+                    self.encode(self.routing_of(state), |encoder| encoder.state(state, &stamp));
+                    self.mark(state, &stamp);
+                    // A source of whole blocks tells no statuses, but its block implies one.
+                    if let State::Slot { slot, block: Some(block), .. } = state
+                        && stamp.origin == Origin::Live
+                    {
+                        let status =
+                            SlotStatus::Reached(stamp.commitment.max(Commitment::Confirmed));
+                        self.status(*slot, Some(block.parent), status, &stamp);
+                    }
+                }
             }
         }
         self.dispatch(audience.as_deref(), cursor);
+    }
+
+    /// Whether [`mark`](Self::mark) or [`observe`](Self::observe) left something for `send`.
+    pub fn has_unsent(&self) -> bool {
+        self.encoders.iter().any(|(encoder, _)| encoder.count() > 0)
+    }
+
+    /// Tells the readers of raw transactions, if there are any.
+    pub fn mark(&mut self, state: &State, stamp: &Stamp) {
+        if self.kinds.has_any(Kinds::MARKERS) {
+            let coverage = self.publisher.coverage(state.slot());
+            self.encode(self.routing_of(state), |encoder| encoder.marker(state, stamp, &coverage));
+        }
+    }
+
+    /// Passes on a source's slot status, which waits for nothing.
+    #[inline]
+    pub fn observe(&mut self, item: &Item, received_at: u64) {
+        if let Item::Notice(Notice::Slot { slot, parent, status, .. }) = *item {
+            self.status(
+                slot,
+                parent,
+                status,
+                &Stamp { received_at: Some(received_at), ..Stamp::default() },
+            );
+        }
+    }
+
+    fn status(&mut self, slot: Slot, parent: Option<Slot>, status: SlotStatus, stamp: &Stamp) {
+        if self.kinds.contains(Kind::SlotStatus) && self.publisher.is_news(slot, status) {
+            let commitment =
+                if let SlotStatus::Reached(level) = status { level } else { Commitment::Processed };
+            let stamp = Stamp { commitment, revision: 0, ..*stamp };
+            self.encode(Routing::default(), |encoder| encoder.status(slot, parent, status, &stamp));
+        }
+    }
+
+    fn encode(&mut self, routing: Routing, write: impl Fn(&mut Encoder)) {
+        for (encoder, routings) in &mut self.encoders {
+            write(encoder);
+            routings.resize(encoder.count(), routing);
+        }
+    }
+
+    fn routing_of(&self, state: &State) -> Routing {
+        let is_foreign = |port: &Port| {
+            matches!(state, State::Gap { gap, .. }
+                if matches!(gap.reason, GapReason::Sink | GapReason::Shed) && gap.scope != port.outlet.name())
+        };
+        let spared = self
+            .ports
+            .iter()
+            .enumerate()
+            .filter(|(_, port)| port.takes_only_own_gaps && is_foreign(port));
+        Routing { dropped: spared.map(|(sink, _)| 1 << sink).sum(), ..Routing::default() }
     }
 
     fn dispatch(&mut self, only: Option<&str>, cursor: &mut Cursor) {
@@ -204,7 +299,10 @@ impl Port {
     }
 
     fn give_up(&mut self, batch: &Encoded, cursor: &mut Cursor) {
-        let lost = batch.messages().filter(|message| !is_irreplaceable(message));
+        // A status may be of a slot that is never confirmed, and which no refill could then pay for.
+        let is_owed =
+            |message: &Message<'_>| !is_irreplaceable(message) && message.kind != Kind::SlotStatus;
+        let lost = batch.messages().filter(is_owed);
         self.owe(
             &Vec::from_iter(
                 lost.map(|message| (message.slot, u64::from(!message.kind.is_state()))),
@@ -235,5 +333,5 @@ impl Port {
 }
 
 fn is_irreplaceable(message: &Message<'_>) -> bool {
-    matches!(message.kind, Kind::Gap | Kind::Rollback | Kind::Retract)
+    matches!(message.kind, Kind::Gap | Kind::Rollback | Kind::Retract | Kind::FaultMarker)
 }

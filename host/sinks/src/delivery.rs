@@ -59,6 +59,20 @@ impl Feed<'_> {
         self.backlog.state.lock().is_connected = true;
     }
 
+    /// Shows a fault that the sink's library mends by itself, without ending the attempt.
+    pub fn troubled(&self, message: String) {
+        let mut state = self.backlog.state.lock();
+        state.is_connected = false;
+        if state.last_error.replace(message.clone()).as_ref() != Some(&message) {
+            tracing::warn!(sink = %self.backlog.name, "{message}; retrying");
+        }
+    }
+
+    /// The share of its room that is used.
+    pub fn fill(&self) -> f64 {
+        self.backlog.state.lock().queue.fill()
+    }
+
     /// Waits for a batch, which is never empty.
     pub async fn next(&self) -> Result<Parcel, Failure> {
         loop {

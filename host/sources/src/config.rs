@@ -46,6 +46,9 @@ pub struct SourceConfig {
     pub timeout: Option<Duration>,
     #[serde(default, with = "humantime_serde")]
     pub poll_interval: Option<Duration>,
+    pub group: Option<String>,
+    /// librdkafka's.
+    pub options: Option<slotweir_kafka::Options>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -62,6 +65,7 @@ pub(crate) enum Kind {
     Helius,
     Geyser,
     Polling,
+    Kafka,
 }
 
 pub(crate) struct Timing {
@@ -104,7 +108,7 @@ impl SourceConfig {
     pub fn implied_rpc(&self) -> Option<RpcConfig> {
         let (kind, mut url) = self.endpoint().ok()?;
         match kind {
-            Kind::Geyser => return None,
+            Kind::Geyser | Kind::Kafka => return None,
             Kind::Polling => {}
             Kind::Blocks | Kind::Helius => {
                 let port = url.port().map(|port| if port == 8900 { 8899 } else { port });
@@ -125,6 +129,10 @@ impl SourceConfig {
         })
     }
 
+    pub fn is_kafka(&self) -> bool {
+        slotweir_kafka::SCHEMES.contains(&self.url.expose().scheme())
+    }
+
     /// The kind that the scheme names, and the URL without that prefix.
     fn endpoint(&self) -> anyhow::Result<(Kind, Url)> {
         let url = self.url.expose();
@@ -133,9 +141,10 @@ impl SourceConfig {
             "helius+ws" | "helius+wss" => (Kind::Helius, "helius+"),
             "grpc+http" | "grpc+https" => (Kind::Geyser, "grpc+"),
             "http" | "https" => (Kind::Polling, ""),
+            _ if self.is_kafka() => (Kind::Kafka, ""),
             other => bail!(
                 "`{other}://` is not a kind of source: use ws(s)://, helius+ws(s)://, \
-                 grpc+http(s):// or http(s)://"
+                 grpc+http(s)://, http(s):// or kafka://"
             ),
         };
         ensure!(url.has_host(), "the URL has no host");
@@ -157,7 +166,8 @@ impl SourceConfig {
             }
             _ => (self.auth_token.clone(), self.auth_header.as_deref()),
         };
-        Ok((kind, Access::new(url.into(), token.as_ref(), header, self.ca_file.as_deref())?))
+        let ca_file = self.ca_file.as_deref().filter(|_| kind != Kind::Kafka);
+        Ok((kind, Access::new(url.into(), token.as_ref(), header, ca_file)?))
     }
 
     fn refuse_stray_options(&self, kind: Kind) -> anyhow::Result<()> {
@@ -165,10 +175,14 @@ impl SourceConfig {
         let blocks = (kind == Kind::Blocks, "ws(s):// sources");
         let unmarked = (is_unmarked, "helius+ws(s):// sources, and ws(s):// with `filter = true`");
         let geyser = (kind == Kind::Geyser, "grpc+http(s):// sources");
-        let not_geyser =
-            (kind != Kind::Geyser, "WebSocket and http(s):// sources; gRPC has `token`");
+        let not_geyser = (
+            !matches!(kind, Kind::Geyser | Kind::Kafka),
+            "WebSocket and http(s):// sources; gRPC has `token`",
+        );
         let polling = (kind == Kind::Polling, "http(s):// sources; repair is set up in [rpc]");
-        let streams = (kind != Kind::Polling, "WebSocket and gRPC sources");
+        let streams = (!matches!(kind, Kind::Polling | Kind::Kafka), "WebSocket and gRPC sources");
+        let kafka = (kind == Kind::Kafka, "kafka:// sources");
+        let nodes = (kind != Kind::Kafka, "sources that are nodes; Kafka has `options`");
         for (name, is_set, (applies, scope)) in [
             ("filter", self.filter.is_some(), blocks),
             ("prove", self.prove.is_some(), unmarked),
@@ -181,6 +195,13 @@ impl SourceConfig {
             ("concurrency", self.concurrency.is_some(), polling),
             ("timeout", self.timeout.is_some(), polling),
             ("poll_interval", self.poll_interval.is_some(), polling),
+            ("group", self.group.is_some(), kafka),
+            ("options", self.options.is_some(), kafka),
+            ("max_frame", self.max_frame.is_some(), nodes),
+            ("reconnect_delay", self.reconnect_delay.is_some(), nodes),
+            ("max_reconnect_delay", self.max_reconnect_delay.is_some(), nodes),
+            ("connect_timeout", self.connect_timeout.is_some(), nodes),
+            ("stall_timeout", self.stall_timeout.is_some(), nodes),
         ] {
             ensure!(applies || !is_set, "`{name}` applies only to {scope}");
         }

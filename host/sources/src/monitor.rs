@@ -28,6 +28,14 @@ pub(crate) struct State {
     pub open_sessions: usize,
 }
 
+impl State {
+    pub fn count_frame(&mut self, bytes: usize, slot: Option<Slot>) {
+        self.status.frames += 1;
+        self.status.bytes += bytes as u64;
+        self.status.highest_slot = self.status.highest_slot.max(slot);
+    }
+}
+
 impl SourceMonitor {
     pub(crate) fn new(url: &SecretUrl) -> Self {
         let status = SourceStatus { url: url.to_string(), ..SourceStatus::default() };

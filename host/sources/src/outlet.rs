@@ -3,10 +3,7 @@
 use std::{
     fmt::Display,
     future::pending,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::Arc,
     time::Duration,
 };
 
@@ -56,8 +53,7 @@ impl<'a> Outlet<'a> {
         filter: Option<Arc<Interest>>,
         may_replay: bool,
     ) -> Self {
-        static SESSIONS: AtomicU64 = AtomicU64::new(0);
-        let id = SessionId(SESSIONS.fetch_add(1, Ordering::Relaxed));
+        let id = SessionId::fresh();
         let deadline = Some(Instant::now() + source.timing.connect_timeout);
         let progress = watch::Sender::new(Progress { deadline, ..Progress::default() });
         Self { source, context, filter, may_replay, id, progress }
@@ -97,12 +93,8 @@ impl<'a> Outlet<'a> {
     pub async fn deliver(&self, wire: Wire, slot: Slot, payload: Bytes) {
         let received_at = unix_micros();
         let reservation = self.reserve(payload.len()).await;
-        self.source.monitor.update(|state| {
-            state.status.frames += 1;
-            state.status.bytes += payload.len() as u64;
-            state.status.highest_slot = state.status.highest_slot.max(Some(slot));
-        });
-        let frame = Frame { session: self.id, wire, slot, payload, received_at, reservation };
+        self.source.monitor.update(|state| state.count_frame(payload.len(), Some(slot)));
+        let frame = Frame { session: self.id, wire, slot, offset: None, payload, received_at, reservation };
         self.context.intake.push(Signal::Frame(frame));
         if self.progress.borrow().highest < Some(slot) {
             self.progress.send_modify(|progress| {

@@ -17,6 +17,7 @@ use crate::{
     config::{Kind, Timing},
     failure::Failure,
     geyser::Geyser,
+    kafka::Kafka,
     outlet::{Outlet, Progress},
     polling::Polling,
     pubsub::Pubsub,
@@ -34,6 +35,8 @@ enum Transport {
     Pubsub(Pubsub),
     Geyser(Box<Geyser>),
     Polling(Polling),
+    /// Its library does its own reconnecting.
+    Kafka(Kafka),
 }
 
 /// One try at a session. Dropping it ends the session.
@@ -60,7 +63,7 @@ impl Source {
     ) -> anyhow::Result<Self> {
         let (kind, access) = config.resolve()?;
         ensure!(
-            commitment != Commitment::Processed || matches!(kind, Kind::Helius | Kind::Geyser),
+            commitment != Commitment::Processed || matches!(kind, Kind::Helius | Kind::Geyser | Kind::Kafka),
             "nodes serve no whole blocks at `processed`: use `confirmed`, or a grpc+https:// or \
              helius+wss:// source"
         );
@@ -68,6 +71,7 @@ impl Source {
             Kind::Blocks | Kind::Helius => Transport::Pubsub(Pubsub::new(config, kind, &access)?),
             Kind::Geyser => Transport::Geyser(Box::new(Geyser::new(config, &access)?)),
             Kind::Polling => Transport::Polling(Polling::new(config, rpc)?),
+            Kind::Kafka => Transport::Kafka(Kafka::new(config)?),
         };
         let (url, monitor) = (config.url.clone(), Arc::new(SourceMonitor::new(&config.url)));
         Ok(Self { url, timing: config.timing()?, monitor, access, transport })
@@ -80,6 +84,12 @@ impl Source {
     /// Runs until shutdown. Fails only if the server refuses a source that has never worked, since
     /// that is a mistake in the config; later refusals are retried like any other fault.
     pub async fn run(self, context: Context) -> anyhow::Result<()> {
+        if let Transport::Kafka(kafka) = &self.transport {
+            return tokio::select! {
+                ended = kafka.clone().run(context.clone(), self.monitor()) => ended,
+                () = self.warn_of_accounts(context.interest.clone()) => Ok(()),
+            };
+        }
         tokio::select! {
             () = context.shutdown.cancelled() => Ok(()),
             Err(refusal) = self.keep_connected(&context) => Err(refusal),
@@ -135,7 +145,7 @@ impl Source {
         match &self.transport {
             Transport::Pubsub(pubsub) => pubsub.filter(interest).map(Arc::new),
             Transport::Geyser(_) => Some(Arc::clone(interest)),
-            Transport::Polling(_) => None,
+            Transport::Polling(_) | Transport::Kafka(_) => None,
         }
     }
 
@@ -161,6 +171,7 @@ impl Source {
             Transport::Pubsub(pubsub) => pubsub.serve(&self.access, outlet).await,
             Transport::Geyser(geyser) => geyser.serve(&self.access, outlet).await,
             Transport::Polling(polling) => polling.serve(outlet).await,
+            Transport::Kafka(_) => unreachable!("`run` has handed it over"),
         }
     }
 

@@ -1,15 +1,11 @@
-//! What every sink must do. A new sink adds a [`Rig`] and a line at the end.
+//! What every sink must do. A new sink adds a [`Rig`] and a `conforms!` line.
 
 use std::{fs, path::Path, time::Duration};
 
-use slotweir_fixtures::{files, need};
+use slotweir_fixtures::files;
 use slotweir_sinks::Full;
 
-use crate::{
-    files::{FifoRig, FileRig},
-    harness::*,
-    nats::{CoreRig, PausedJetStreamRig, StoppedJetStreamRig},
-};
+use crate::harness::*;
 
 /// The far side of a sink.
 pub trait Rig: Sized {
@@ -44,7 +40,7 @@ fn stalled(rig: &mut impl Rig, options: &str) -> Driver {
     driver
 }
 
-fn delivers_in_order_and_once(mut rig: impl Rig) {
+pub fn delivers_in_order_and_once(mut rig: impl Rig) {
     let mut driver = rig.open("");
     for count in (0..200).map(|batch| batch % 7) {
         driver.send(1, &BATCH[..count]);
@@ -59,13 +55,13 @@ fn delivers_in_order_and_once(mut rig: impl Rig) {
     assert_eq!(rig.received().len(), 594);
 }
 
-fn takes_a_batch_larger_than_all_its_room(mut rig: impl Rig) {
+pub fn takes_a_batch_larger_than_all_its_room(mut rig: impl Rig) {
     let mut driver = rig.open("queue = '1 KiB'\nspool = '4 KiB'");
     driver.send(1, &[20_000; 10]);
     assert_all_arrives(&mut rig, &driver);
 }
 
-fn spools_through_a_stall_in_bounded_memory(mut rig: impl Rig) {
+pub fn spools_through_a_stall_in_bounded_memory(mut rig: impl Rig) {
     let mut driver = stalled(&mut rig, "queue = '64 KiB'");
     for _ in 0..100 {
         driver.send(1, BATCH);
@@ -78,7 +74,7 @@ fn spools_through_a_stall_in_bounded_memory(mut rig: impl Rig) {
     assert_all_arrives(&mut rig, &driver);
 }
 
-fn refuses_when_full_and_recovers(mut rig: impl Rig) {
+pub fn refuses_when_full_and_recovers(mut rig: impl Rig) {
     let mut driver = stalled(&mut rig, "queue = '64 KiB'\nspool = '256 KiB'");
     wait_until("it is full", || driver.try_send(BATCH) == Err(Full));
     assert_eq!(driver.fill(), 1.0);
@@ -90,7 +86,7 @@ fn refuses_when_full_and_recovers(mut rig: impl Rig) {
     assert_all_arrives(&mut rig, &driver);
 }
 
-fn outlasts_a_spool_that_cannot_be_written(mut rig: impl Rig) {
+pub fn outlasts_a_spool_that_cannot_be_written(mut rig: impl Rig) {
     let mut driver = rig.open("queue = '64 KiB'");
     driver.send(1, BATCH);
     assert_all_arrives(&mut rig, &driver);
@@ -109,7 +105,7 @@ fn outlasts_a_spool_that_cannot_be_written(mut rig: impl Rig) {
     assert_all_arrives(&mut rig, &driver);
 }
 
-fn delivers_first_what_the_last_run_left(mut rig: impl Rig) {
+pub fn delivers_first_what_the_last_run_left(mut rig: impl Rig) {
     let mut driver = stalled(&mut rig, "");
     driver.send(10, BATCH);
     driver.close(Duration::from_millis(50));
@@ -129,17 +125,11 @@ macro_rules! conforms {
     };
     ($sink:ident, $rig:ty: $($test:ident)*) => {
         mod $sink {
-            use super::*;
+            use $crate::conformance::{self, Rig as _};
             $(#[test]
             fn $test() {
-                super::$test(need!(<$rig>::start()));
+                conformance::$test(slotweir_fixtures::need!(<$rig>::start()));
             })*
         }
     };
 }
-
-conforms!(file, FileRig);
-conforms!(fifo, FifoRig);
-conforms!(core_nats, CoreRig);
-conforms!(paused_jetstream, PausedJetStreamRig);
-conforms!(stopped_jetstream, StoppedJetStreamRig);

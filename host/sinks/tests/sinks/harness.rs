@@ -105,9 +105,10 @@ impl Driver {
 
     pub fn try_send(&mut self, paddings: &[usize]) -> Result<(), Full> {
         let batch = events(self.format(), self.accepted.len() as u64, paddings);
-        self.outlet.offer(self.token + 1, batch.clone())?;
+        self.outlet.offer(self.token + 1, batch)?;
         self.token += 1;
-        self.accepted.extend(lines(batch.payloads()));
+        let first_slot = self.accepted.len() as u64;
+        self.accepted.extend(lines(events(Format::Json, first_slot, paddings).payloads()));
         Ok(())
     }
 

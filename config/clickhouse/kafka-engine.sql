@@ -1,0 +1,1562 @@
+-- Made by `slotweir schema`.
+
+CREATE DATABASE IF NOT EXISTS `solana`;
+
+CREATE TABLE IF NOT EXISTS `solana`.swaps_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `ix` UInt16,
+    `inner` Nullable(UInt16),
+    `hop` UInt16,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `pool` Nullable(String),
+    `trader` String,
+    `wallet` Nullable(String),
+    `router` Nullable(String),
+    `mint_in` String,
+    `amount_in` UInt64,
+    `decimals_in` Nullable(UInt8),
+    `mint_out` String,
+    `amount_out` UInt64,
+    `decimals_out` Nullable(UInt8),
+    `exact` Bool,
+    `fee_in` UInt64,
+    `fee_out` UInt64,
+    `reserve_in` Nullable(UInt64),
+    `reserve_out` Nullable(UInt64),
+    `sqrt_price` Nullable(UInt128),
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.routes_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `ix` UInt16,
+    `inner` Nullable(UInt16),
+    `hop` UInt16,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `wallet` String,
+    `mint_in` String,
+    `amount_in` UInt64,
+    `decimals_in` Nullable(UInt8),
+    `mint_out` String,
+    `amount_out` UInt64,
+    `decimals_out` Nullable(UInt8),
+    `exact` Bool,
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.pools_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `ix` UInt16,
+    `inner` Nullable(UInt16),
+    `hop` UInt16,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `pool` String,
+    `mint_a` String,
+    `mint_b` String,
+    `creator` String,
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.liquidity_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `ix` UInt16,
+    `inner` Nullable(UInt16),
+    `hop` UInt16,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `pool` String,
+    `provider` String,
+    `action` LowCardinality(String),
+    `mint_a` String,
+    `mint_b` String,
+    `amount_a` UInt64,
+    `amount_b` UInt64,
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.launches_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `ix` UInt16,
+    `inner` Nullable(UInt16),
+    `hop` UInt16,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `mint` String,
+    `name` String,
+    `symbol` String,
+    `uri` String,
+    `creator` String,
+    `curve` String,
+    `quote_mint` String,
+    `token_program` String,
+    `reserve_token` Nullable(UInt64),
+    `reserve_quote` Nullable(UInt64),
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.completions_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `ix` UInt16,
+    `inner` Nullable(UInt16),
+    `hop` UInt16,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `mint` String,
+    `curve` String,
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.migrations_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `ix` UInt16,
+    `inner` Nullable(UInt16),
+    `hop` UInt16,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `mint` String,
+    `quote_mint` String,
+    `old_pool` String,
+    `new_pool` String,
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.custom_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `ix` UInt16,
+    `inner` Nullable(UInt16),
+    `hop` UInt16,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `name` String,
+    `data` String,
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.retractions_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `ix` UInt16,
+    `inner` Nullable(UInt16),
+    `hop` UInt16,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `retracted` LowCardinality(String),
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+ORDER BY (slot, id)
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.transactions_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `tx_index` Nullable(UInt32),
+    `signature` String,
+    `signer` String,
+    `fee` UInt64,
+    `compute_units` Nullable(UInt64),
+    `programs` Array(LowCardinality(String)),
+    `plugin_programs` Array(LowCardinality(String)),
+    `account_keys` Array(String),
+    `instructions` Array(Tuple(`ix` UInt16, `inner` Nullable(UInt16), `depth` Nullable(UInt8), `program` LowCardinality(String), `accounts` Array(UInt8), `instruction_data` String)),
+    `token_balances` Array(Tuple(`account` String, `mint` String, `owner` Nullable(String), `decimals` UInt8, `before` Nullable(UInt64), `after` Nullable(UInt64))),
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `program_id` LowCardinality(String),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, program_id, signature)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.accounts_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `signature` Nullable(String),
+    `account` String,
+    `owner` String,
+    `lamports` UInt64,
+    `executable` Bool,
+    `account_data` String,
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.account_custom_log
+(
+    `id` String,
+    `slot` UInt64,
+    `block_time` Nullable(DateTime('UTC')),
+    `signature` Nullable(String),
+    `account` String,
+    `protocol` LowCardinality(String),
+    `plugin` LowCardinality(String),
+    `plugin_version` LowCardinality(String),
+    `name` String,
+    `data` String,
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.slots_log
+(
+    `id` String,
+    `slot` UInt64,
+    `status` LowCardinality(String),
+    `parent_slot` Nullable(UInt64),
+    `block_time` Nullable(DateTime('UTC')),
+    `complete_through` Nullable(UInt64),
+    `partition` Nullable(UInt32),
+    `partitions` Nullable(UInt32),
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(block_time, toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toDate(time)
+ORDER BY (slot, id)
+TTL time + INTERVAL 2678400 SECOND
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.gaps_log
+(
+    `id` String,
+    `slot` UInt64,
+    `status` LowCardinality(String),
+    `from_slot` UInt64,
+    `to_slot` UInt64,
+    `reason` LowCardinality(String),
+    `scope` String,
+    `dropped` Nullable(UInt64),
+    `partition` Nullable(UInt32),
+    `partitions` Nullable(UInt32),
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+ORDER BY (slot, id, status, to_slot, time)
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE TABLE IF NOT EXISTS `solana`.rollbacks_log
+(
+    `id` String,
+    `slot` UInt64,
+    `partition` Nullable(UInt32),
+    `partitions` Nullable(UInt32),
+    `revision` UInt64,
+    `origin` LowCardinality(String),
+    `commitment` LowCardinality(String),
+    `received_at` Nullable(UInt64),
+    `time` DateTime('UTC') DEFAULT coalesce(toDateTime(intDiv(received_at, 1000000), 'UTC'), now('UTC'))
+)
+ENGINE = ReplacingMergeTree(revision)
+ORDER BY (slot, revision)
+SETTINGS non_replicated_deduplication_window = 1000, ttl_only_drop_parts = 1
+COMMENT 'slotweir schema 1';
+
+CREATE VIEW IF NOT EXISTS `solana`.slots AS
+SELECT
+    e.slot AS slot,
+    argMax(e.status, e.revision) AS status,
+    max(e.parent_slot) AS parent_slot,
+    max(e.block_time) AS block_time,
+    max(e.origin = 'backfill') AS is_backfilled
+FROM `solana`.slots_log AS e
+LEFT JOIN (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot) AS voids ON voids.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.time > now() - 2592000
+GROUP BY e.slot
+-- A consumer group has delivered a slot once it has for every partition.
+HAVING countIf(e.partition IS NULL) > 0 OR uniqExact(e.partition) >= max(e.partitions);
+
+CREATE VIEW IF NOT EXISTS `solana`.gaps AS
+SELECT id, status, from_slot, to_slot, reason, scope, dropped, `partition`, time
+FROM `solana`.gaps_log
+ORDER BY received_at DESC, status = 'closed' DESC, to_slot DESC
+LIMIT 1 BY id;
+
+CREATE VIEW IF NOT EXISTS `solana`.swaps AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`tx_index` AS `tx_index`,
+    e.`signature` AS `signature`,
+    e.`signer` AS `signer`,
+    e.`ix` AS `ix`,
+    e.`inner` AS `inner`,
+    e.`hop` AS `hop`,
+    e.`protocol` AS `protocol`,
+    e.`plugin` AS `plugin`,
+    e.`plugin_version` AS `plugin_version`,
+    e.`pool` AS `pool`,
+    e.`trader` AS `trader`,
+    e.`wallet` AS `wallet`,
+    e.`router` AS `router`,
+    e.`mint_in` AS `mint_in`,
+    e.`amount_in` AS `amount_in`,
+    e.`decimals_in` AS `decimals_in`,
+    e.`mint_out` AS `mint_out`,
+    e.`amount_out` AS `amount_out`,
+    e.`decimals_out` AS `decimals_out`,
+    e.`exact` AS `exact`,
+    e.`fee_in` AS `fee_in`,
+    e.`fee_out` AS `fee_out`,
+    e.`reserve_in` AS `reserve_in`,
+    e.`reserve_out` AS `reserve_out`,
+    e.`sqrt_price` AS `sqrt_price`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.swaps_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.swaps_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.routes AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`tx_index` AS `tx_index`,
+    e.`signature` AS `signature`,
+    e.`signer` AS `signer`,
+    e.`ix` AS `ix`,
+    e.`inner` AS `inner`,
+    e.`hop` AS `hop`,
+    e.`protocol` AS `protocol`,
+    e.`plugin` AS `plugin`,
+    e.`plugin_version` AS `plugin_version`,
+    e.`wallet` AS `wallet`,
+    e.`mint_in` AS `mint_in`,
+    e.`amount_in` AS `amount_in`,
+    e.`decimals_in` AS `decimals_in`,
+    e.`mint_out` AS `mint_out`,
+    e.`amount_out` AS `amount_out`,
+    e.`decimals_out` AS `decimals_out`,
+    e.`exact` AS `exact`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.routes_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.routes_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.pools AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`tx_index` AS `tx_index`,
+    e.`signature` AS `signature`,
+    e.`signer` AS `signer`,
+    e.`ix` AS `ix`,
+    e.`inner` AS `inner`,
+    e.`hop` AS `hop`,
+    e.`protocol` AS `protocol`,
+    e.`plugin` AS `plugin`,
+    e.`plugin_version` AS `plugin_version`,
+    e.`pool` AS `pool`,
+    e.`mint_a` AS `mint_a`,
+    e.`mint_b` AS `mint_b`,
+    e.`creator` AS `creator`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.pools_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.pools_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.liquidity AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`tx_index` AS `tx_index`,
+    e.`signature` AS `signature`,
+    e.`signer` AS `signer`,
+    e.`ix` AS `ix`,
+    e.`inner` AS `inner`,
+    e.`hop` AS `hop`,
+    e.`protocol` AS `protocol`,
+    e.`plugin` AS `plugin`,
+    e.`plugin_version` AS `plugin_version`,
+    e.`pool` AS `pool`,
+    e.`provider` AS `provider`,
+    e.`action` AS `action`,
+    e.`mint_a` AS `mint_a`,
+    e.`mint_b` AS `mint_b`,
+    e.`amount_a` AS `amount_a`,
+    e.`amount_b` AS `amount_b`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.liquidity_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.liquidity_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.launches AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`tx_index` AS `tx_index`,
+    e.`signature` AS `signature`,
+    e.`signer` AS `signer`,
+    e.`ix` AS `ix`,
+    e.`inner` AS `inner`,
+    e.`hop` AS `hop`,
+    e.`protocol` AS `protocol`,
+    e.`plugin` AS `plugin`,
+    e.`plugin_version` AS `plugin_version`,
+    e.`mint` AS `mint`,
+    e.`name` AS `name`,
+    e.`symbol` AS `symbol`,
+    e.`uri` AS `uri`,
+    e.`creator` AS `creator`,
+    e.`curve` AS `curve`,
+    e.`quote_mint` AS `quote_mint`,
+    e.`token_program` AS `token_program`,
+    e.`reserve_token` AS `reserve_token`,
+    e.`reserve_quote` AS `reserve_quote`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.launches_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.launches_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.completions AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`tx_index` AS `tx_index`,
+    e.`signature` AS `signature`,
+    e.`signer` AS `signer`,
+    e.`ix` AS `ix`,
+    e.`inner` AS `inner`,
+    e.`hop` AS `hop`,
+    e.`protocol` AS `protocol`,
+    e.`plugin` AS `plugin`,
+    e.`plugin_version` AS `plugin_version`,
+    e.`mint` AS `mint`,
+    e.`curve` AS `curve`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.completions_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.completions_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.migrations AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`tx_index` AS `tx_index`,
+    e.`signature` AS `signature`,
+    e.`signer` AS `signer`,
+    e.`ix` AS `ix`,
+    e.`inner` AS `inner`,
+    e.`hop` AS `hop`,
+    e.`protocol` AS `protocol`,
+    e.`plugin` AS `plugin`,
+    e.`plugin_version` AS `plugin_version`,
+    e.`mint` AS `mint`,
+    e.`quote_mint` AS `quote_mint`,
+    e.`old_pool` AS `old_pool`,
+    e.`new_pool` AS `new_pool`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.migrations_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.migrations_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.custom AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`tx_index` AS `tx_index`,
+    e.`signature` AS `signature`,
+    e.`signer` AS `signer`,
+    e.`ix` AS `ix`,
+    e.`inner` AS `inner`,
+    e.`hop` AS `hop`,
+    e.`protocol` AS `protocol`,
+    e.`plugin` AS `plugin`,
+    e.`plugin_version` AS `plugin_version`,
+    e.`name` AS `name`,
+    e.`data` AS `data`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.custom_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.custom_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.program_transactions AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`tx_index` AS `tx_index`,
+    e.`signature` AS `signature`,
+    e.`signer` AS `signer`,
+    e.`fee` AS `fee`,
+    e.`compute_units` AS `compute_units`,
+    e.`programs` AS `programs`,
+    e.`plugin_programs` AS `plugin_programs`,
+    e.`account_keys` AS `account_keys`,
+    e.`instructions` AS `instructions`,
+    e.`token_balances` AS `token_balances`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    e.`program_id` AS `program_id`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.transactions_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.transactions_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.accounts AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log WHERE origin != 'replay' GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`signature` AS `signature`,
+    e.`account` AS `account`,
+    e.`owner` AS `owner`,
+    e.`lamports` AS `lamports`,
+    e.`executable` AS `executable`,
+    e.`account_data` AS `account_data`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.accounts_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.accounts_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.account_custom AS
+WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log WHERE origin != 'replay' GROUP BY slot)
+SELECT
+    e.`id` AS `id`,
+    e.`slot` AS `slot`,
+    coalesce(e.block_time, timed.at) AS `block_time`,
+    e.`signature` AS `signature`,
+    e.`account` AS `account`,
+    e.`protocol` AS `protocol`,
+    e.`plugin` AS `plugin`,
+    e.`plugin_version` AS `plugin_version`,
+    e.`name` AS `name`,
+    e.`data` AS `data`,
+    e.`revision` AS `revision`,
+    e.`origin` AS `origin`,
+    e.`commitment` AS `commitment`,
+    e.`received_at` AS `received_at`,
+    coalesce(e.block_time, timed.at, e.time) AS `time`
+FROM `solana`.account_custom_log AS e FINAL
+LEFT JOIN voids ON voids.slot = e.slot
+LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
+    ON retracted.slot = e.slot AND retracted.id = e.id
+-- At `processed`, a row leaves before its block has a time.
+LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
+    ON timed.slot = e.slot
+WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
+    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
+    AND (e.slot, e.id) NOT IN (
+        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
+        FROM (
+            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
+            FROM `solana`.account_custom_log AS tip
+            LEFT JOIN voids ON voids.slot = tip.slot
+            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
+                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
+            GROUP BY landing, landed
+        )
+        GROUP BY landing HAVING count() > 1
+    )
+SETTINGS do_not_merge_across_partitions_select_final = 0;
+
+CREATE VIEW IF NOT EXISTS `solana`.transactions AS
+SELECT * EXCEPT program_id
+FROM `solana`.program_transactions
+ORDER BY slot, revision DESC
+LIMIT 1 BY slot, id;
+
+CREATE VIEW IF NOT EXISTS `solana`.blocks AS
+-- The delivered blocks of a time range, and of ten minutes on each side.
+WITH (
+    SELECT (min(slot), max(slot)) FROM `solana`.slots_log
+    WHERE time BETWEEN {since:Int64} - 600 AND {until:Int64} + 600
+) AS near
+SELECT slot, parent_slot, toInt64(assumeNotNull(block_time)) AS at, is_backfilled
+FROM `solana`.slots
+WHERE slot BETWEEN near.1 AND near.2 AND block_time IS NOT NULL;
+
+CREATE VIEW IF NOT EXISTS `solana`.windows AS
+-- A window is complete if one unbroken parent chain runs from before it to after it, and no
+-- block in it lies in an open gap.
+WITH
+    toInt64({seconds:UInt32}) AS width,
+    intDiv(toInt64({since:DateTime('UTC')}), width) * width AS first,
+    intDiv(toInt64({until:DateTime('UTC')}) + width - 1, width) * width AS last,
+    (
+        SELECT groupArray((from_slot, to_slot, reason = 'missing')) FROM `solana`.gaps
+        WHERE status = 'open' AND (reason, scope) != ('missing', 'accounts')
+    ) AS open,
+    near AS (
+        SELECT * FROM `solana`.blocks(
+            since = toInt64({since:DateTime('UTC')}) - {seconds:UInt32},
+            until = toInt64({until:DateTime('UTC')}) + {seconds:UInt32})
+    ),
+    linked AS (
+        SELECT slot, at, parent_slot != lagInFrame(slot) OVER (ORDER BY slot) AS is_break FROM near
+    ),
+    chains AS (
+        SELECT min(at) AS begins, max(at) AS ends
+        FROM (SELECT at, sum(is_break) OVER (ORDER BY slot) AS chain FROM linked)
+        GROUP BY chain
+    )
+SELECT
+    toDateTime(second, 'UTC') AS start,
+    second IN (SELECT arrayJoin(range((intDiv(begins, width) + 1) * width, ends - width + 1, width)) FROM chains)
+    AND second NOT IN (
+        SELECT intDiv(at, width) * width FROM near
+        -- A backfill has delivered what the stream missed.
+        WHERE arrayExists(gap -> slot BETWEEN gap.1 AND gap.2 AND NOT (gap.3 AND is_backfilled), open)
+    ) AS is_complete
+FROM (SELECT arrayJoin(range(first, last, width)) AS second);
+
+CREATE VIEW IF NOT EXISTS `solana`.candles AS
+WITH
+    toInt64({seconds:UInt32}) AS width,
+    -- USDC, USDT and SOL. The earlier one quotes a pool that has two.
+    ['EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v', 'Es9vMFrzaCERmJfrF4H2FYD4KCoNkY11McCe8BenwNYB',
+     'So11111111111111111111111111111111111111112'] AS quotes,
+    [6, 6, 9] AS quote_decimals,
+    -- Less than a cent, or than 0.0001 SOL, is dust.
+    [10000, 10000, 100000] AS least_quote,
+    near AS (
+        SELECT slot, at FROM `solana`.blocks(
+            since = toInt64({since:DateTime('UTC')}) - {seconds:UInt32},
+            until = toInt64({until:DateTime('UTC')}) + {seconds:UInt32})
+    ),
+    (
+        SELECT (
+            if(count() = 0, 1, greatest(maxIf(slot, at < toInt64({since:DateTime('UTC')}) - width) + 1, min(slot) - 2000)),
+            if(count() = 0, 0, ifNull(minIfOrNull(slot, at >= toInt64({until:DateTime('UTC')}) + width) - 1, max(slot) + 2000)))
+        FROM near
+    ) AS bounds,
+    spans AS (
+        SELECT * FROM `solana`.windows(
+            seconds = {seconds:UInt32}, since = {since:DateTime('UTC')}, until = {until:DateTime('UTC')})
+    ),
+    trades AS (
+        SELECT
+            slot, exact, assumeNotNull(pool) AS market,
+            indexOf(quotes, mint_in) AS rank_in,
+            indexOf(quotes, mint_out) AS rank_out,
+            rank_in > 0 AND (rank_out = 0 OR rank_in < rank_out) AS is_buy,
+            if(is_buy, rank_in, rank_out) AS rank,
+            if(is_buy, mint_out, mint_in) AS base,
+            if(is_buy, amount_out, amount_in) AS base_amount,
+            if(is_buy, decimals_out, decimals_in) AS base_decimals,
+            if(is_buy, amount_in, amount_out) AS quote_amount,
+            -- With no index, the order of arrival stands in for the chain's.
+            (slot, ifNull(tx_index, 4294967295), if(tx_index IS NULL, ifNull(received_at, 0), 0),
+             ix, ifNull(toInt32(`inner`), -1), hop) AS place
+        FROM `solana`.swaps
+        WHERE slot BETWEEN bounds.1 AND bounds.2 AND pool IS NOT NULL AND rank > 0
+    ),
+    sums AS (
+        WITH
+            -- Fewer than 1,000 units round too coarsely, unless they are a whole token.
+            exact AND quote_amount >= least_quote[rank]
+                AND base_amount >= least(1000, exp10(ifNull(base_decimals, 3))) AS is_priced,
+            quote_amount / base_amount AS ratio
+        SELECT
+            market, base, rank, toDateTime(intDiv(near.at, width) * width, 'UTC') AS begins,
+            max(base_decimals) AS decimals, exp10(decimals - quote_decimals[rank]) AS scale,
+            argMinIfOrNull(ratio, place, is_priced) AS first_ratio, maxIfOrNull(ratio, is_priced) AS high_ratio,
+            minIfOrNull(ratio, is_priced) AS low_ratio, argMaxIfOrNull(ratio, place, is_priced) AS last_ratio,
+            sum(toUInt128(base_amount)) AS base_units, sum(toUInt128(quote_amount)) AS quote_units, count() AS counted
+        FROM trades INNER JOIN near ON near.slot = trades.slot
+        GROUP BY market, base, rank, begins
+    )
+SELECT
+    begins AS start, market AS pool, base AS base_mint, quotes[rank] AS quote_mint,
+    first_ratio * scale AS open, high_ratio * scale AS high, low_ratio * scale AS low, last_ratio * scale AS close,
+    toFloat64(base_units) / exp10(decimals) AS base_volume,
+    toNullable(toFloat64(quote_units) / exp10(quote_decimals[rank])) AS quote_volume,
+    toNullable(counted) AS swaps
+FROM sums
+WHERE begins IN (SELECT start FROM spans WHERE is_complete)
+UNION ALL
+SELECT spans.start, market, base, quotes[rank], NULL, NULL, NULL, NULL, NULL, NULL, NULL
+FROM (SELECT DISTINCT market, base, rank FROM trades) AS markets CROSS JOIN spans
+WHERE NOT spans.is_complete;
+
+CREATE VIEW IF NOT EXISTS `solana`.volume AS
+SELECT start, pool, base_mint, quote_mint, base_volume, quote_volume, swaps
+FROM `solana`.candles(seconds = {seconds:UInt32}, since = {since:DateTime('UTC')}, until = {until:DateTime('UTC')});
+
+CREATE TABLE IF NOT EXISTS `solana`.swaps_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.swaps',
+    kafka_group_name = 'clickhouse.solana.swaps', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.swaps_feed TO `solana`.swaps_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `ix` UInt16, `inner` Nullable(UInt16), `hop` UInt16, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `pool` Nullable(String), `trader` String, `wallet` Nullable(String), `router` Nullable(String), `mint_in` String, `amount_in` UInt64, `decimals_in` Nullable(UInt8), `mint_out` String, `amount_out` UInt64, `decimals_out` Nullable(UInt8), `exact` Bool, `fee_in` UInt64, `fee_out` UInt64, `reserve_in` Nullable(UInt64), `reserve_out` Nullable(UInt64), `sqrt_price` Nullable(UInt128), `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`ix` AS `ix`,
+    event.`inner` AS `inner`,
+    event.`hop` AS `hop`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`pool` AS `pool`,
+    event.`trader` AS `trader`,
+    event.`wallet` AS `wallet`,
+    event.`router` AS `router`,
+    event.`mint_in` AS `mint_in`,
+    event.`amount_in` AS `amount_in`,
+    event.`decimals_in` AS `decimals_in`,
+    event.`mint_out` AS `mint_out`,
+    event.`amount_out` AS `amount_out`,
+    event.`decimals_out` AS `decimals_out`,
+    event.`exact` AS `exact`,
+    event.`fee_in` AS `fee_in`,
+    event.`fee_out` AS `fee_out`,
+    event.`reserve_in` AS `reserve_in`,
+    event.`reserve_out` AS `reserve_out`,
+    event.`sqrt_price` AS `sqrt_price`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.swaps_queue
+WHERE JSONExtractString(json, 'kind') = 'swap';
+
+CREATE TABLE IF NOT EXISTS `solana`.routes_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.routes',
+    kafka_group_name = 'clickhouse.solana.routes', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.routes_feed TO `solana`.routes_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `ix` UInt16, `inner` Nullable(UInt16), `hop` UInt16, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `wallet` String, `mint_in` String, `amount_in` UInt64, `decimals_in` Nullable(UInt8), `mint_out` String, `amount_out` UInt64, `decimals_out` Nullable(UInt8), `exact` Bool, `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`ix` AS `ix`,
+    event.`inner` AS `inner`,
+    event.`hop` AS `hop`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`wallet` AS `wallet`,
+    event.`mint_in` AS `mint_in`,
+    event.`amount_in` AS `amount_in`,
+    event.`decimals_in` AS `decimals_in`,
+    event.`mint_out` AS `mint_out`,
+    event.`amount_out` AS `amount_out`,
+    event.`decimals_out` AS `decimals_out`,
+    event.`exact` AS `exact`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.routes_queue
+WHERE JSONExtractString(json, 'kind') = 'route';
+
+CREATE TABLE IF NOT EXISTS `solana`.pools_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.pools',
+    kafka_group_name = 'clickhouse.solana.pools', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.pools_feed TO `solana`.pools_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `ix` UInt16, `inner` Nullable(UInt16), `hop` UInt16, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `pool` String, `mint_a` String, `mint_b` String, `creator` String, `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`ix` AS `ix`,
+    event.`inner` AS `inner`,
+    event.`hop` AS `hop`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`pool` AS `pool`,
+    event.`mint_a` AS `mint_a`,
+    event.`mint_b` AS `mint_b`,
+    event.`creator` AS `creator`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.pools_queue
+WHERE JSONExtractString(json, 'kind') = 'pool_created';
+
+CREATE TABLE IF NOT EXISTS `solana`.liquidity_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.liquidity',
+    kafka_group_name = 'clickhouse.solana.liquidity', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.liquidity_feed TO `solana`.liquidity_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `ix` UInt16, `inner` Nullable(UInt16), `hop` UInt16, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `pool` String, `provider` String, `action` LowCardinality(String), `mint_a` String, `mint_b` String, `amount_a` UInt64, `amount_b` UInt64, `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`ix` AS `ix`,
+    event.`inner` AS `inner`,
+    event.`hop` AS `hop`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`pool` AS `pool`,
+    event.`provider` AS `provider`,
+    event.`action` AS `action`,
+    event.`mint_a` AS `mint_a`,
+    event.`mint_b` AS `mint_b`,
+    event.`amount_a` AS `amount_a`,
+    event.`amount_b` AS `amount_b`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.liquidity_queue
+WHERE JSONExtractString(json, 'kind') = 'liquidity';
+
+CREATE TABLE IF NOT EXISTS `solana`.launches_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.launches',
+    kafka_group_name = 'clickhouse.solana.launches', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.launches_feed TO `solana`.launches_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `ix` UInt16, `inner` Nullable(UInt16), `hop` UInt16, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `mint` String, `name` String, `symbol` String, `uri` String, `creator` String, `curve` String, `quote_mint` String, `token_program` String, `reserve_token` Nullable(UInt64), `reserve_quote` Nullable(UInt64), `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`ix` AS `ix`,
+    event.`inner` AS `inner`,
+    event.`hop` AS `hop`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`mint` AS `mint`,
+    event.`name` AS `name`,
+    event.`symbol` AS `symbol`,
+    event.`uri` AS `uri`,
+    event.`creator` AS `creator`,
+    event.`curve` AS `curve`,
+    event.`quote_mint` AS `quote_mint`,
+    event.`token_program` AS `token_program`,
+    event.`reserve_token` AS `reserve_token`,
+    event.`reserve_quote` AS `reserve_quote`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.launches_queue
+WHERE JSONExtractString(json, 'kind') = 'token_launched';
+
+CREATE TABLE IF NOT EXISTS `solana`.completions_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.completions',
+    kafka_group_name = 'clickhouse.solana.completions', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.completions_feed TO `solana`.completions_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `ix` UInt16, `inner` Nullable(UInt16), `hop` UInt16, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `mint` String, `curve` String, `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`ix` AS `ix`,
+    event.`inner` AS `inner`,
+    event.`hop` AS `hop`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`mint` AS `mint`,
+    event.`curve` AS `curve`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.completions_queue
+WHERE JSONExtractString(json, 'kind') = 'curve_completed';
+
+CREATE TABLE IF NOT EXISTS `solana`.migrations_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.migrations',
+    kafka_group_name = 'clickhouse.solana.migrations', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.migrations_feed TO `solana`.migrations_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `ix` UInt16, `inner` Nullable(UInt16), `hop` UInt16, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `mint` String, `quote_mint` String, `old_pool` String, `new_pool` String, `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`ix` AS `ix`,
+    event.`inner` AS `inner`,
+    event.`hop` AS `hop`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`mint` AS `mint`,
+    event.`quote_mint` AS `quote_mint`,
+    event.`old_pool` AS `old_pool`,
+    event.`new_pool` AS `new_pool`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.migrations_queue
+WHERE JSONExtractString(json, 'kind') = 'migrated';
+
+CREATE TABLE IF NOT EXISTS `solana`.custom_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.custom',
+    kafka_group_name = 'clickhouse.solana.custom', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.custom_feed TO `solana`.custom_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `ix` UInt16, `inner` Nullable(UInt16), `hop` UInt16, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `name` String, `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`ix` AS `ix`,
+    event.`inner` AS `inner`,
+    event.`hop` AS `hop`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`name` AS `name`,
+    JSONExtractRaw(json, 'data') AS `data`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.custom_queue
+WHERE JSONExtractString(json, 'kind') = 'custom' AND NOT JSONHas(json, 'account');
+
+CREATE TABLE IF NOT EXISTS `solana`.retractions_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.retractions',
+    kafka_group_name = 'clickhouse.solana.retractions', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.retractions_feed TO `solana`.retractions_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `ix` UInt16, `inner` Nullable(UInt16), `hop` UInt16, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `retracted` LowCardinality(String), `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`ix` AS `ix`,
+    event.`inner` AS `inner`,
+    event.`hop` AS `hop`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`retracted` AS `retracted`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.retractions_queue
+WHERE JSONExtractString(json, 'kind') = 'retract';
+
+CREATE TABLE IF NOT EXISTS `solana`.transactions_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.transactions.decoded',
+    kafka_group_name = 'clickhouse.solana.transactions', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.transactions_feed TO `solana`.transactions_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `tx_index` Nullable(UInt32), `signature` String, `signer` String, `fee` UInt64, `compute_units` Nullable(UInt64), `programs` Array(LowCardinality(String)), `plugin_programs` Array(LowCardinality(String)), `account_keys` Array(String), `instructions` Array(Tuple(`ix` UInt16, `inner` Nullable(UInt16), `depth` Nullable(UInt8), `program` LowCardinality(String), `accounts` Array(UInt8), `instruction_data` String)), `token_balances` Array(Tuple(`account` String, `mint` String, `owner` Nullable(String), `decimals` UInt8, `before` Nullable(UInt64), `after` Nullable(UInt64))), `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`tx_index` AS `tx_index`,
+    event.`signature` AS `signature`,
+    event.`signer` AS `signer`,
+    event.`fee` AS `fee`,
+    event.`compute_units` AS `compute_units`,
+    event.`programs` AS `programs`,
+    event.`plugin_programs` AS `plugin_programs`,
+    event.`account_keys` AS `account_keys`,
+    event.`instructions` AS `instructions`,
+    event.`token_balances` AS `token_balances`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`,
+    arrayJoin(event.plugin_programs) AS `program_id`
+FROM `solana`.transactions_queue
+WHERE JSONExtractString(json, 'kind') = 'transaction';
+
+CREATE TABLE IF NOT EXISTS `solana`.accounts_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.accounts',
+    kafka_group_name = 'clickhouse.solana.accounts', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.accounts_feed TO `solana`.accounts_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `signature` Nullable(String), `account` String, `owner` String, `lamports` UInt64, `executable` Bool, `account_data` String, `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`signature` AS `signature`,
+    event.`account` AS `account`,
+    event.`owner` AS `owner`,
+    event.`lamports` AS `lamports`,
+    event.`executable` AS `executable`,
+    event.`account_data` AS `account_data`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.accounts_queue
+WHERE JSONExtractString(json, 'kind') = 'account';
+
+CREATE TABLE IF NOT EXISTS `solana`.account_custom_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.custom',
+    kafka_group_name = 'clickhouse.solana.account_custom', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.account_custom_feed TO `solana`.account_custom_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `block_time` Nullable(DateTime(\'UTC\')), `signature` Nullable(String), `account` String, `protocol` LowCardinality(String), `plugin` LowCardinality(String), `plugin_version` LowCardinality(String), `name` String, `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`block_time` AS `block_time`,
+    event.`signature` AS `signature`,
+    event.`account` AS `account`,
+    event.`protocol` AS `protocol`,
+    event.`plugin` AS `plugin`,
+    event.`plugin_version` AS `plugin_version`,
+    event.`name` AS `name`,
+    JSONExtractRaw(json, 'data') AS `data`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.account_custom_queue
+WHERE JSONExtractString(json, 'kind') = 'custom' AND JSONHas(json, 'account');
+
+CREATE TABLE IF NOT EXISTS `solana`.slots_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.slots',
+    kafka_group_name = 'clickhouse.solana.slots', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.slots_feed TO `solana`.slots_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `status` LowCardinality(String), `parent_slot` Nullable(UInt64), `block_time` Nullable(DateTime(\'UTC\')), `complete_through` Nullable(UInt64), `partition` Nullable(UInt32), `partitions` Nullable(UInt32), `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`status` AS `status`,
+    event.`parent_slot` AS `parent_slot`,
+    event.`block_time` AS `block_time`,
+    event.`complete_through` AS `complete_through`,
+    event.`partition` AS `partition`,
+    event.`partitions` AS `partitions`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.slots_queue
+WHERE JSONExtractString(json, 'kind') = 'slot';
+
+CREATE TABLE IF NOT EXISTS `solana`.gaps_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.slot_gaps',
+    kafka_group_name = 'clickhouse.solana.gaps', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.gaps_feed TO `solana`.gaps_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `status` LowCardinality(String), `from_slot` UInt64, `to_slot` UInt64, `reason` LowCardinality(String), `scope` String, `dropped` Nullable(UInt64), `partition` Nullable(UInt32), `partitions` Nullable(UInt32), `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`status` AS `status`,
+    event.`from_slot` AS `from_slot`,
+    event.`to_slot` AS `to_slot`,
+    event.`reason` AS `reason`,
+    event.`scope` AS `scope`,
+    event.`dropped` AS `dropped`,
+    event.`partition` AS `partition`,
+    event.`partitions` AS `partitions`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.gaps_queue
+WHERE JSONExtractString(json, 'kind') = 'gap';
+
+CREATE TABLE IF NOT EXISTS `solana`.rollbacks_queue (json String)
+ENGINE = Kafka
+SETTINGS kafka_broker_list = 'kafka-1.example.com:9092', kafka_topic_list = 'sol.rollbacks',
+    kafka_group_name = 'clickhouse.solana.rollbacks', kafka_format = 'JSONAsString',
+    kafka_flush_interval_ms = 100, kafka_poll_timeout_ms = 50, kafka_thread_per_consumer = 1;
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS `solana`.rollbacks_feed TO `solana`.rollbacks_log AS
+WITH JSONExtract(json, 'Tuple(`id` String, `slot` UInt64, `partition` Nullable(UInt32), `partitions` Nullable(UInt32), `revision` UInt64, `origin` LowCardinality(String), `commitment` LowCardinality(String), `received_at` Nullable(UInt64))') AS event
+SELECT
+    event.`id` AS `id`,
+    event.`slot` AS `slot`,
+    event.`partition` AS `partition`,
+    event.`partitions` AS `partitions`,
+    event.`revision` AS `revision`,
+    event.`origin` AS `origin`,
+    event.`commitment` AS `commitment`,
+    event.`received_at` AS `received_at`
+FROM `solana`.rollbacks_queue
+WHERE JSONExtractString(json, 'kind') = 'rollback';
