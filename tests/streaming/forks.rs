@@ -67,17 +67,21 @@ fn each_fork_is_rolled_back_and_what_lands_again_gets_through_nats() {
 
 #[test]
 fn a_fork_sent_before_a_crash_is_rolled_back_after_it() {
-    each([Source::Grpc, Source::Helius], |source| {
-        let mut rig = processed(source);
-        rig.start();
-        let slot = run_fork(&mut rig, Fork::Abandoned).slot;
-        rig.wait_until("the fork's rows", |rig| !rig.file.rows_in(slot).is_empty());
-        rig.kill();
-        rig.provider.steps(200);
-        rig.spawn();
-        rig.assert_all_arrives();
-        assert!(rig.file.rollbacks.contains_key(&slot));
-    });
+    let forks = [Fork::Abandoned, Fork::DuplicateBank];
+    each(
+        [Source::Grpc, Source::Helius].iter().flat_map(|source| forks.map(|fork| (*source, fork))),
+        |(source, fork)| {
+            let mut rig = processed(source);
+            rig.start();
+            let slot = run_fork(&mut rig, fork).slot;
+            rig.wait_until("the fork's rows", |rig| !rig.file.rows_in(slot).is_empty());
+            rig.kill();
+            rig.provider.steps(200);
+            rig.spawn();
+            rig.assert_all_arrives();
+            assert!(rig.file.rollbacks.contains_key(&slot));
+        },
+    );
 }
 
 #[test]

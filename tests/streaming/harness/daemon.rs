@@ -68,9 +68,13 @@ impl Daemon {
         self.memory("VmHWM")
     }
 
+    pub fn proc_file(&self, name: &str) -> String {
+        format!("/proc/{}/{name}", self.child.id())
+    }
+
     /// A line of the kernel's status of it, in bytes.
     pub fn memory(&self, kind: &str) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let status = fs::read_to_string(self.proc_file("status")).unwrap();
         let size = status.lines().find_map(|line| line.strip_prefix(kind)).unwrap();
         size[1..].trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
     }

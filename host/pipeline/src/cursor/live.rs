@@ -286,6 +286,7 @@ impl Cursor {
             _ => {}
         }
         if let Some(state) = self.track(slot) {
+            state.saw_start |= status == SlotStatus::Started;
             state.parent = state.parent.or(parent.filter(|&parent| is_plausible(slot, parent)));
         }
         match status {

@@ -75,10 +75,12 @@ impl Cursor {
         closes: bool,
     ) {
         let slot = block.slot;
-        if self.track(slot).is_none() {
-            return;
-        }
-        if self.is_processed() && self.has_strays(slot, &rows) {
+        let is_unsure = self.is_processed() && self.unsure_through >= Some(slot);
+        let Some(state) = self.track(slot) else { return };
+        // Rows of another bank may have been sent and forgotten, unless this run saw the slot begin.
+        let may_have_strays = is_unsure && !state.saw_start && !state.was_rolled_back;
+        state.has_sent |= may_have_strays;
+        if may_have_strays || (self.is_processed() && self.has_strays(slot, &rows)) {
             self.void(slot);
         }
         self.learn(&block);

@@ -121,6 +121,7 @@ pub struct View {
 pub struct OpenSlot {
     pub parent: Option<Slot>,
     pub time: Option<i64>,
+    pub saw_start: bool,
     pub is_confirmed: bool,
     /// All its rows have been sent.
     pub is_whole: bool,
