@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use slotweir_simchain::{AccountUpdate, Key};
+use slotweir_simchain::Key;
 
 use crate::{
     Bank, Call, Level, Pubsub,
@@ -17,11 +17,8 @@ const HELIUS_MAX_KEYS: usize = 50_000;
 
 pub enum Subscription {
     Slots,
-    Roots,
     Blocks { level: Level, mention: Option<Key>, view: View },
     Transactions { level: Level, filter: Filter, view: View },
-    Account { level: Level, address: Key },
-    Program { level: Level, owner: Key },
 }
 
 impl Subscription {
@@ -31,12 +28,6 @@ impl Subscription {
         let view = || View::new(config, "base64", config["showRewards"] == true);
         Ok(match (call.method.as_str(), dialect) {
             ("slotSubscribe", _) => Self::Slots,
-            ("rootSubscribe", _) => Self::Roots,
-            ("accountSubscribe" | "programSubscribe", _) if config["encoding"] != "base64" => {
-                return Err(invalid_params("the simulator has only the `base64` encoding"));
-            }
-            ("accountSubscribe", _) => Self::Account { level, address: key(subject)? },
-            ("programSubscribe", _) => Self::Program { level, owner: key(subject)? },
             ("blockSubscribe", Pubsub::Agave) if level == Level::Processed => {
                 return Err(below_confirmed());
             }
@@ -68,9 +59,6 @@ impl Subscription {
             (Self::Slots, News::Created { root }) => {
                 let result = json!({"slot": slot, "parent": bank.parent, "root": root});
                 out.outbox.send(notification("slot", id, &result.to_string()));
-            }
-            (Self::Roots, News::Reached(Level::Finalized)) => {
-                out.outbox.send(notification("root", id, &slot.to_string()));
             }
             (Self::Blocks { level, mention, view }, News::Reached(at)) if at == *level => {
                 if let Some(value) = block(bank, *mention, view, out) {
@@ -104,22 +92,6 @@ impl Subscription {
                     send_data(frame, slot, out)
                 }
             }
-            (Self::Account { level, address }, News::Reached(at)) if at == *level => {
-                for update in last_writes(bank, |update| update.address == *address) {
-                    let result = in_context(slot, &account(update).to_string());
-                    out.outbox.send(notification("account", id, &result));
-                }
-            }
-            (Self::Program { level, owner }, News::Reached(at)) if at == *level => {
-                for update in last_writes(bank, |update| update.owner == *owner) {
-                    let value = json!({"pubkey": update.address, "account": account(update)});
-                    out.outbox.send(notification(
-                        "program",
-                        id,
-                        &in_context(slot, &value.to_string()),
-                    ));
-                }
-            }
             _ => {}
         }
     }
@@ -145,26 +117,6 @@ fn block(bank: &Bank, mention: Option<Key>, view: &View, out: &mut Telling) -> O
         }
     };
     Some(format!(r#"{{"slot":{},"block":{block},"err":{err}}}"#, bank.slot))
-}
-
-/// Pubsub tells only how a slot left each account.
-fn last_writes(bank: &Bank, is_wanted: impl Fn(&AccountUpdate) -> bool) -> Vec<&AccountUpdate> {
-    let mut writes = Vec::from_iter(bank.entries.iter().rev().flat_map(|entry| entry.writes()));
-    writes.retain(|update| is_wanted(update));
-    writes.sort_by_key(|update| update.address);
-    writes.dedup_by_key(|update| update.address);
-    writes
-}
-
-fn account(update: &AccountUpdate) -> Value {
-    json!({
-        "lamports": update.lamports,
-        "data": [base64_simd::STANDARD.encode_to_string(&update.data), "base64"],
-        "owner": update.owner,
-        "executable": false,
-        "rentEpoch": u64::MAX,
-        "space": update.data.len(),
-    })
 }
 
 fn send_data(frame: String, slot: u64, out: &mut Telling) {
