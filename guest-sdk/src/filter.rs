@@ -153,13 +153,13 @@ macro_rules! export_filter {
                         $crate::Filter::judge(
                             filter,
                             $crate::Row { slot, signer, protocol, router, body },
-                )
+                        )
                     };
                     rows.iter().map(judge).collect()
                 }
             }
 
-            bindings::export_filter_component!(Component with_types_in bindings);
+    bindings::export_filter_component!(Component with_types_in bindings);
         };
     };
 }

@@ -6,6 +6,8 @@
 
 mod account;
 mod anchor;
+#[cfg(feature = "config")]
+pub mod config;
 mod decoder;
 mod fields;
 mod filter;

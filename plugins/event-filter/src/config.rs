@@ -1,7 +1,7 @@
 //! The config's shape, and what makes one wrong.
 
 use serde::Deserialize;
-use slotweir_sdk::{Key, parse_key};
+use slotweir_sdk::config::{Address, parse};
 
 use crate::size::Minimum;
 
@@ -39,32 +39,23 @@ pub enum Action {
     High,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Address(pub Key);
-
-impl TryFrom<String> for Address {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        parse_key(&text).map(Self).ok_or_else(|| format!("{text:?} is not a base58 address"))
-    }
-}
-
 impl Config {
     /// The lists of addresses come sorted.
     pub fn parse(json: &str) -> Result<Self, String> {
-        // Through a value, so that errors cite no position in JSON that the user never wrote.
-        let value: serde_json::Value = serde_json::from_str(json).map_err(|e| e.to_string())?;
-        let lists = || value.as_object().into_iter().flatten().filter(|(_, list)| list.is_array());
-        let has_list = lists().next().is_some();
-        if let Some((name, _)) = lists().find(|(_, list)| list.get(0).is_none()) {
+        let mut config: Self = parse(json)?;
+        let lengths = [
+            ("mints", config.mints.as_ref().map(Vec::len)),
+            ("pools", config.pools.as_ref().map(Vec::len)),
+            ("wallets", config.wallets.as_ref().map(Vec::len)),
+            ("protocols", config.protocols.as_ref().map(Vec::len)),
+            ("kinds", config.kinds.as_ref().map(Vec::len)),
+            ("min_size", config.min_size.as_ref().map(Vec::len)),
+        ];
+        if let Some((name, _)) = lengths.iter().find(|(_, length)| *length == Some(0)) {
             return Err(format!("`{name}` is empty, so nothing would match: leave it out"));
         }
-        let mut config: Self =
-            serde_path_to_error::deserialize(value).map_err(|e| e.to_string())?;
-        if !has_list {
-            return Err("give one of mints, pools, wallets, protocols, kinds and min_size".into());
+        if lengths.iter().all(|(_, length)| length.is_none()) {
+            return Err(format!("give one of {}", lengths.map(|(name, _)| name).join(", ")));
         }
         if let Some(kind) = config.kinds.iter().flatten().find(|kind| !KINDS.contains(&&***kind)) {
             return Err(format!("{kind:?} is none of the kinds {}", KINDS.join(", ")));

@@ -5,9 +5,9 @@ mod size;
 #[cfg(test)]
 mod tests;
 
-use slotweir_sdk::{Filter, Identity, Judgement, Key, Row};
+use slotweir_sdk::{Filter, Identity, Judgement, Key, Row, config::Address};
 
-use crate::config::{Action, Address, Config};
+use crate::config::{Action, Config};
 
 pub struct EventFilter(Config);
 

@@ -2,9 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use slotweir_sdk::{Amount, Key, Row};
-
-use crate::config::Address;
+use slotweir_sdk::{Amount, Key, Row, config::Address};
 
 /// So that an amount in these units fits 128 bits.
 const MAX_PLACES: usize = 18;

@@ -1,7 +1,10 @@
 //! The config's shape, and what makes one wrong.
 
 use serde::Deserialize;
-use slotweir_sdk::{Key, instruction_discriminator, parse_key};
+use slotweir_sdk::{
+    config::{Address, parse},
+    instruction_discriminator,
+};
 
 /// The most that the host counts unknown calls by.
 const MAX_TAG_BYTES: usize = 16;
@@ -34,18 +37,6 @@ pub struct SwapLayout {
     pub users: Option<[u8; 2]>,
 }
 
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-pub struct Address(pub Key);
-
-impl TryFrom<String> for Address {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        parse_key(&text).map(Self).ok_or_else(|| format!("{text:?} is not a base58 address"))
-    }
-}
-
 /// The bytes that an instruction starts with, written as hex after `0x` or as an Anchor name.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -74,9 +65,7 @@ impl TryFrom<String> for Tag {
 
 impl Config {
     pub fn parse(json: &str) -> Result<Self, String> {
-        // Through a value, so that errors cite no position in JSON that the user never wrote.
-        let value: serde_json::Value = serde_json::from_str(json).map_err(|e| e.to_string())?;
-        let config: Self = serde_path_to_error::deserialize(value).map_err(|e| e.to_string())?;
+        let config: Self = parse(json)?;
         for venue in &config.venue {
             venue.check().map_err(|fault| format!("venue {:?}: {fault}", venue.protocol))?;
         }
