@@ -3,24 +3,27 @@
 use std::{
     io::{self, Write},
     path::PathBuf,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, ensure};
 use reqwest::Method;
 use slotweir_chain::{Key, Slot};
-use slotweir_events::printable;
+use slotweir_events::{GapReason, printable};
 use slotweir_pipeline::{Change, Load, Replay, ReplayRequest, Status, Trial};
 use slotweir_runtime::PluginReport;
 
 use crate::{
+    authoring,
     control::{Daemon, Upload},
     decode::undecoded_line,
-    plugin_file::{PluginFile, read_config},
+    plugin_file::{ConfigArgument, PluginFile},
     status::{Output, write_plugins},
 };
 
 const REPLAY_POLL: Duration = Duration::from_millis(200);
+/// Longer than the daemon waits between two tries of RPC.
+const REPLAY_PATIENCE: Duration = Duration::from_secs(90);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,6 +37,8 @@ pub enum Command {
     Rollback(Named),
     /// Decode again the slots that a plugin failed on or did not understand, or a range
     Replay(ReplayArguments),
+    #[command(flatten)]
+    Author(authoring::Command),
 }
 
 #[derive(clap::Args)]
@@ -55,9 +60,8 @@ pub struct Named {
 pub struct LoadArguments {
     /// A component (.wasm), venue definitions (.toml), an Anchor IDL (.json), or a bundled plugin's name
     file: PathBuf,
-    /// The component's config, in TOML or JSON
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    config: ConfigArgument,
     /// The program of an IDL that holds no address
     #[arg(long, value_name = "KEY")]
     program: Option<Key>,
@@ -79,16 +83,21 @@ pub struct LoadArguments {
 
 #[derive(clap::Args)]
 pub struct ReplayArguments {
-    #[command(flatten)]
-    plugin: Named,
+    #[arg(required_unless_present = "cancel")]
+    name: Option<String>,
     #[arg(long, value_name = "N")]
     from_slot: Option<Slot>,
     /// [default: the newest]
     #[arg(long, value_name = "N", requires = "from_slot")]
     to_slot: Option<Slot>,
-    /// Return only when the replay is over
+    /// Return only when the replay is over, and fail if the plugin's gaps stay open
     #[arg(long)]
     wait: bool,
+    /// Give up all replays that are not done
+    #[arg(long, conflicts_with_all = ["name", "from_slot", "wait"])]
+    cancel: bool,
+    #[command(flatten)]
+    target: Target,
 }
 
 pub async fn run(command: Command) -> anyhow::Result<()> {
@@ -105,6 +114,7 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
             change(&plugin, Method::POST, &["plugins", &plugin.name, "rollback"]).await
         }
         Command::Replay(arguments) => replay(arguments).await,
+        Command::Author(command) => authoring::run(command).await,
     }
 }
 
@@ -120,10 +130,7 @@ async fn change(
 async fn load(arguments: LoadArguments) -> anyhow::Result<()> {
     let LoadArguments { file, config, program, sinks, dry_run, force, from_slot, target } =
         arguments;
-    let config = config
-        .map(|file| read_config(&file).with_context(|| format!("config {}", file.display())))
-        .transpose()?;
-    let plugin = PluginFile { config, program, sinks, ..PluginFile::named(&file) };
+    let plugin = PluginFile { config: config.read()?, program, sinks, ..PluginFile::named(&file) };
     let recipe = plugin.recipe()?;
     let component = base64_simd::STANDARD.encode_to_string(&recipe.wasm);
     let upload = Upload {
@@ -149,17 +156,53 @@ async fn load(arguments: LoadArguments) -> anyhow::Result<()> {
 }
 
 async fn replay(arguments: ReplayArguments) -> anyhow::Result<()> {
-    let ReplayArguments { plugin: Named { name, target }, from_slot, to_slot, wait } = arguments;
+    let ReplayArguments { name, from_slot, to_slot, wait, target, .. } = arguments;
+    let Some(name) = name else {
+        let left: Replay =
+            target.daemon.call(Method::DELETE, &["replays"], |request| request).await?;
+        return target
+            .output
+            .show(&left, |out| writeln!(out, "{} slots will not be replayed", left.slots));
+    };
     let range = ReplayRequest { from_slot, to_slot };
     let replay: Replay = target
         .daemon
         .call(Method::POST, &["plugins", &name, "replay"], |request| request.query(&range))
         .await?;
     target.output.show(&replay, |out| write_replay(out, &replay))?;
-    while wait && target.daemon.get::<Status>("status").await?.slots_to_replay > 0 {
+    match replay.from_slot.zip(replay.to_slot).filter(|_| wait) {
+        Some(slots) => wait_for_replay(&target.daemon, &name, slots).await,
+        None => Ok(()),
+    }
+}
+
+async fn wait_for_replay(
+    daemon: &Daemon,
+    name: &str,
+    (first, last): (Slot, Slot),
+) -> anyhow::Result<()> {
+    let (mut left, mut since) = (0, Instant::now());
+    loop {
+        let Status { slots_to_replay, gaps, last_error, .. } = daemon.get("status").await?;
+        if slots_to_replay == 0 {
+            let mut gaps =
+                gaps.iter().filter(|gap| gap.reason == GapReason::Plugin && gap.scope == name);
+            // One that reaches past the range may be open for its other slots.
+            let failed = gaps.find(|gap| first <= gap.from_slot && gap.to_slot <= last);
+            return failed.map_or(Ok(()), |gap| {
+                Err(anyhow!("{name} failed again, so a gap stays open: {gap}"))
+            });
+        }
+        if slots_to_replay != left {
+            (left, since) = (slots_to_replay, Instant::now());
+        }
+        ensure!(
+            since.elapsed() < REPLAY_PATIENCE,
+            "the replay is stuck with {left} slots left, and the daemon keeps trying until `plugin replay --cancel`: {}",
+            printable(last_error.as_deref().unwrap_or("a sink may be full"))
+        );
         tokio::time::sleep(REPLAY_POLL).await;
     }
-    Ok(())
 }
 
 fn write_change(out: &mut dyn Write, name: &str, change: &Change) -> io::Result<()> {

@@ -116,8 +116,22 @@ fn bundled_recipe(name: &str, config: Option<Value>) -> anyhow::Result<Recipe> {
     Ok(Recipe { provenance: Provenance::Bundled, ..recipe(wasm.to_vec(), config) })
 }
 
+#[derive(clap::Args)]
+pub struct ConfigArgument {
+    /// The component's config, in TOML or JSON
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigArgument {
+    pub fn read(&self) -> anyhow::Result<Option<Value>> {
+        let read = |file| read_config(file).with_context(|| format!("config {}", file.display()));
+        self.config.as_deref().map(read).transpose()
+    }
+}
+
 /// TOML or JSON, by its extension.
-pub fn read_config(file: &Path) -> anyhow::Result<Value> {
+fn read_config(file: &Path) -> anyhow::Result<Value> {
     let text = read_text(file)?;
     let is_json = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     Ok(if is_json { serde_json::from_str(&text)? } else { toml::from_str(&text)? })

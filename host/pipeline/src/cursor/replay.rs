@@ -32,6 +32,11 @@ impl Cursor {
         self.ledger.replays.extend(slots.iter().cloned());
     }
 
+    /// Gives the slots that will now not be replayed. Their gaps stay open.
+    pub fn cancel_replays(&mut self) -> RangeSet<Slot> {
+        std::mem::take(&mut self.ledger.replays)
+    }
+
     /// A block's rows from the current plugins, with retractions among them.
     pub(super) fn replayed(
         &mut self,

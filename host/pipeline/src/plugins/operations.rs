@@ -23,7 +23,7 @@ const SUBSCRIPTION_PATIENCE: Duration = Duration::from_secs(10);
 const SUBSCRIPTION_POLL: Duration = Duration::from_millis(10);
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Load {
     /// Only try it out.
     pub dry_run: bool,
@@ -46,6 +46,7 @@ pub struct Change {
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ReplayRequest {
     pub from_slot: Option<Slot>,
     pub to_slot: Option<Slot>,
@@ -56,6 +57,16 @@ pub struct Replay {
     pub slots: u64,
     pub from_slot: Option<Slot>,
     pub to_slot: Option<Slot>,
+}
+
+impl Replay {
+    fn of(slots: &RangeSet<Slot>) -> Self {
+        Self {
+            slots: slots.iter().map(|range| range.end - range.start).sum(),
+            from_slot: slots.first().map(|range| range.start),
+            to_slot: slots.last().map(|range| range.end - 1),
+        }
+    }
 }
 
 impl Handle {
@@ -75,7 +86,7 @@ impl Handle {
             return Ok(Change { plugin: Some(manifest), trial: Some(trial), ..Change::default() });
         }
         if !options.force {
-            trial.check()?;
+            trial.check().context("it is refused, unless forced")?;
         }
         let plan = block_in_place(|| manager.load(recipe, plugin))?;
         let mut change = self.apply(&mut manager, plan, &manifest.name).await?;
@@ -159,6 +170,11 @@ impl Handle {
         Ok(self.start_replay(&RangeSet::from_iter(Some(from_slot..end))))
     }
 
+    /// Gives what was left.
+    pub fn cancel_replays(&self) -> Replay {
+        Replay::of(&self.0.with_sequencer(|sequencer| sequencer.cursor.cancel_replays()))
+    }
+
     fn check_replay(&self) -> anyhow::Result<()> {
         ensure!(self.0.can_fetch(), "a replay needs an RPC endpoint, and repair turned on");
         Ok(())
@@ -166,11 +182,7 @@ impl Handle {
 
     fn start_replay(&self, slots: &RangeSet<Slot>) -> Replay {
         self.0.with_sequencer(|sequencer| sequencer.cursor.replay(slots));
-        Replay {
-            slots: slots.iter().map(|range| range.end - range.start).sum(),
-            from_slot: slots.first().map(|range| range.start),
-            to_slot: slots.last().map(|range| range.end - 1),
-        }
+        Replay::of(slots)
     }
 
     fn running(&self) -> Arc<PluginSet> {

@@ -54,12 +54,10 @@ impl Trial {
         if let Some(cause) = &self.failure {
             bail!("in its trial it failed on {cause}");
         }
-        let is_mute = self.events_before > 0 && self.events_after == 0 && !self.is_filter;
-        ensure!(
-            !is_mute,
-            "in its trial it gave no event, where the running version gave {}",
-            self.events_before
-        );
+        // Under another name it may still take a program from a running plugin.
+        let lost = self.events_before.max(self.removed);
+        let is_mute = lost > 0 && self.events_after == 0 && !self.is_filter;
+        ensure!(!is_mute, "in its trial it gave no event, where the running version gave {lost}");
         Ok(())
     }
 }
@@ -80,12 +78,9 @@ pub async fn run(
         .flat_map(|entry| entry.samples)
         .take(SAMPLES_OF_A_PROGRAM)
         .collect();
-    let programs = candidate
-        .manifest
-        .programs
-        .iter()
-        .map(|program| program.id)
-        .filter(|_| trial.transactions == 0);
+    let programs = candidate.manifest.programs.iter().map(|program| program.id).filter(|id| {
+        trial.transactions == 0 || is_dry_run && !running.programs().any(|seen| seen == *id)
+    });
     let programs: Vec<_> = programs.take(PROGRAMS_SAMPLED).collect();
     let Some(rpc) = shared.rpc.as_ref().filter(|_| puzzles.len() + programs.len() > 0) else {
         return Ok(trial);
@@ -181,7 +176,7 @@ impl Trial {
         let json = |row: &Row| {
             let mut encoder = Encoder::new(Format::Json);
             encoder.transaction(
-                &TransactionRows { rows: vec![row.clone()], ..*transaction },
+                &TransactionRows { rows: vec![row.clone()], whole: None, ..*transaction },
                 &Stamp::default(),
             );
             serde_json::from_slice(encoder.take().payloads()).ok()

@@ -24,7 +24,7 @@ pub struct Dismissal {
     pub through_slot: u64,
 }
 
-/// The body of every response that is not a success.
+/// Why a well-formed request was not carried out.
 #[derive(Serialize, Deserialize)]
 struct Refusal {
     error: String,

@@ -19,10 +19,12 @@ use axum::{
 use serde::Serialize;
 use slotweir_pipeline::{Change, Handle, Load, ReplayRequest};
 use slotweir_runtime::Recipe;
-use tokio::net::UnixListener;
+use tokio::net::UnixSocket;
 
 use super::{Dismissal, Refusal, Upload};
 use crate::plugin_file::{MAX_COMPONENT_BYTES, recipe};
+
+const BACKLOG: u32 = 128;
 
 /// The socket is removed when this is dropped.
 pub struct Server(PathBuf);
@@ -33,9 +35,12 @@ impl Server {
             ensure!(UnixStream::connect(path).is_err(), "another program is listening on it");
             fs::remove_file(path)?;
         }
-        let listener = UnixListener::bind(path).context("cannot listen there (the path must be under 108 bytes; `socket` in the config moves it)")?;
+        let socket = UnixSocket::new_stream()?;
+        socket.bind(path).context("cannot listen there (the path must be under 108 bytes; `socket` in the config moves it)")?;
         let server = Self(path.to_owned());
+        // Before it listens, so that nobody else can slip in.
         fs::set_permissions(path, Permissions::from_mode(0o600))?;
+        let listener = socket.listen(BACKLOG)?;
         tokio::spawn(axum::serve(listener, routes(handle)).into_future());
         Ok(server)
     }
@@ -83,6 +88,7 @@ fn routes(handle: Handle) -> Router {
                 },
             ),
         )
+        .route("/replays", delete(async |State(handle): Daemon| Json(handle.cancel_replays())))
         .route(
             "/gaps",
             delete(async |State(handle): Daemon, Query(dismissal): Query<Dismissal>| {
