@@ -17,6 +17,10 @@ pub enum Fault {
     Key(#[from] InvalidKey),
     #[error("transaction version {0} is newer than this reader")]
     UnsupportedVersion(u8),
+    #[error("{0} does not match its checksum: the data is damaged")]
+    Damaged(&'static str),
+    #[error("a node links to another that is not there: the data is incomplete")]
+    MissingNode,
     #[error("nothing here names the slot")]
     NoSlot,
     #[error("a block whose parent is slot {parent} cannot be slot {slot}")]

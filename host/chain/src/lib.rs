@@ -5,11 +5,14 @@
 
 pub mod base58;
 mod calls;
+pub mod car;
 mod error;
+mod failure;
 pub mod geyser;
 pub mod json;
 mod key;
 mod logs;
+mod spellings;
 mod transaction;
 mod visitor;
 mod wire;

@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, Outcome, Signature, Slot, Transaction};
+use crate::{Call, Key, Outcome, Signature, Slot, Transaction};
 
 bitflags::bitflags! {
     /// The costly parts of a transaction. Keys and calls are always read.
@@ -13,6 +13,8 @@ bitflags::bitflags! {
         const LAMPORTS = 1 << 2;
         /// Everything else: fee, error, compute units, lookups, return data and rewards.
         const RECORD = 1 << 3;
+        /// Only formats that carry the signed bytes can give it.
+        const MESSAGE_HASH = 1 << 4;
     }
 }
 
@@ -20,11 +22,23 @@ bitflags::bitflags! {
 ///
 /// If the reader then fails, the frame is broken, and all that it told of that frame is void.
 pub trait Visitor {
+    /// Asked first, with all of a transaction's keys, by a reader to which its outcome is costly.
+    /// If the visitor would not select it, it may say so here, and is asked nothing more.
+    fn skims(&mut self, _keys: &[Key]) -> bool {
+        false
+    }
+
     /// Asked once for each transaction, before its keys are read.
     fn admits(&mut self, outcome: Outcome) -> bool;
 
     /// Asked once for each admitted transaction, with lookup-table keys included. `None` drops it.
     fn select(&mut self, keys: &[Key]) -> Option<Parts>;
+
+    /// Asked of a selected transaction once its calls are read, in no order. Many mention a
+    /// program that they never call, and then need fewer parts, or none.
+    fn narrow(&mut self, _calls: &[Call], selected: Parts) -> Option<Parts> {
+        Some(selected)
+    }
 
     fn transaction(&mut self, transaction: Transaction<'_>);
 

@@ -9,6 +9,7 @@ const VERSIONED: u8 = 0x80;
 
 /// A transaction that has been read as far as its static keys, which is all that most need.
 pub(crate) struct Opened<'a> {
+    wire: &'a [u8],
     rest: Bytes<'a>,
     signatures: &'a [u8],
     /// Version 1 states these two ahead of its keys.
@@ -17,7 +18,8 @@ pub(crate) struct Opened<'a> {
 }
 
 pub(crate) fn open<'a>(wire: &'a [u8], out: &mut Buffers) -> Result<Opened<'a>, Fault> {
-    let mut opened = Opened { rest: Bytes(wire), signatures: &[], config_mask: 0, call_count: 0 };
+    let mut opened =
+        Opened { wire, rest: Bytes(wire), signatures: &[], config_mask: 0, call_count: 0 };
     let rest = &mut opened.rest;
     let key_count = if rest.version(1)? {
         out.version = Version::V1;
@@ -38,6 +40,22 @@ pub(crate) fn open<'a>(wire: &'a [u8], out: &mut Buffers) -> Result<Opened<'a>, 
 }
 
 impl Opened<'_> {
+    /// How many writable and read-only keys it takes from lookup tables.
+    pub(crate) fn loaded_counts(&self, version: Version) -> Result<[usize; 2], Fault> {
+        let (mut rest, mut counts) = (self.rest, [0, 0]);
+        if version == Version::V0 {
+            rest.take(32)?;
+            for _ in 0..rest.length()? {
+                let _instruction = (rest.byte()?, rest.list()?, rest.list()?);
+            }
+            for _ in 0..rest.length()? {
+                rest.take(32)?;
+                counts = [counts[0] + rest.list()?.len(), counts[1] + rest.list()?.len()];
+            }
+        }
+        Ok(counts)
+    }
+
     /// Reads the rest, once the keys from lookup tables are in `out`.
     pub(crate) fn finish(mut self, parts: Parts, out: &mut Buffers) -> Result<(), Fault> {
         match out.version {
@@ -48,7 +66,22 @@ impl Opened<'_> {
             return Err(Fault::Expected("the transaction to end after its last field"));
         }
         out.signatures.extend(self.signatures.as_chunks().0.iter().copied().map(Signature));
+        if parts.contains(Parts::MESSAGE_HASH) {
+            out.message_hash = Some(self.message_hash(out.version)?);
+        }
         Ok(())
+    }
+
+    fn message_hash(&self, version: Version) -> Result<Key, Fault> {
+        let mut message = Bytes(self.wire);
+        if version == Version::V1 {
+            message.0 = &self.wire[..self.wire.len() - self.signatures.len()];
+        } else {
+            message.length()?;
+            message.take(self.signatures.len())?;
+        }
+        let mut hasher = blake3::Hasher::new();
+        Ok(Key(hasher.update(b"solana-tx-message-v1").update(message.0).finalize().into()))
     }
 
     fn compact(&mut self, parts: Parts, out: &mut Buffers) -> Result<(), Fault> {
@@ -95,18 +128,19 @@ impl Opened<'_> {
     }
 }
 
-struct Bytes<'a>(&'a [u8]);
+#[derive(Clone, Copy)]
+pub(crate) struct Bytes<'a>(pub &'a [u8]);
 
 impl<'a> Bytes<'a> {
     fn take(&mut self, count: usize) -> Result<&'a [u8], Fault> {
         self.0.split_off(..count).ok_or(Fault::Expected("more bytes in the transaction"))
     }
 
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
         Ok(self.take(N)?.as_chunks().0[0])
     }
 
-    fn byte(&mut self) -> Result<u8, Fault> {
+    pub fn byte(&mut self) -> Result<u8, Fault> {
         Ok(self.take(1)?[0])
     }
 
@@ -137,7 +171,13 @@ impl<'a> Bytes<'a> {
         Err(Fault::OutOfRange("a length in the transaction"))
     }
 
-    fn list(&mut self) -> Result<&'a [u8], Fault> {
+    /// Bytes behind bincode's own length, a u64.
+    pub fn long_list(&mut self) -> Result<&'a [u8], Fault> {
+        let length = u64::from_le_bytes(self.array()?);
+        self.take(length as usize)
+    }
+
+    pub fn list(&mut self) -> Result<&'a [u8], Fault> {
         let length = self.length()?;
         self.take(length)
     }

@@ -1,6 +1,12 @@
 //! What a source hands to the pipeline, and what it is told in return.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use bytes::Bytes;
 use slotweir_chain::{Commitment, Key, Slot};
@@ -29,6 +35,33 @@ pub trait Intake: Send + Sync {
 
     /// The slot that a new session should begin with, if its server can go back.
     fn resume_from(&self) -> Option<Slot>;
+
+    /// What a member of a consumer group may commit.
+    fn acknowledged(&self) -> Acknowledged {
+        Acknowledged::default()
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Acknowledged {
+    pub positions: BTreeMap<SessionId, Position>,
+    /// The sinks have all that has been decoded.
+    pub is_everything: bool,
+}
+
+/// How far a partition has been dealt with.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Position {
+    pub next_offset: i64,
+    /// What the partition's next reader must know. Kafka stores it with the offset.
+    pub note: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Assignment {
+    pub session: SessionId,
+    pub partition: u32,
+    pub position: Option<Position>,
 }
 
 /// What to subscribe to. A server may send more, since the pipeline applies all this again.
@@ -49,6 +82,8 @@ pub struct Interest {
 pub enum Signal {
     /// The server has taken every subscription. Precedes the session's frames.
     Opened(Session),
+    /// In place of that, for a partition of a Kafka topic.
+    Assigned(Assignment),
     Frame(Frame),
     Closed(SessionId),
 }
@@ -56,6 +91,13 @@ pub enum Signal {
 /// Unique within the process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SessionId(pub u64);
+
+impl SessionId {
+    pub(crate) fn fresh() -> Self {
+        static SESSIONS: AtomicU64 = AtomicU64::new(0);
+        Self(SESSIONS.fetch_add(1, Ordering::Relaxed))
+    }
+}
 
 /// One connection, with one unchanging set of subscriptions.
 #[derive(Debug, Clone)]
@@ -94,6 +136,8 @@ pub struct Frame {
     pub session: SessionId,
     pub wire: Wire,
     pub slot: Slot,
+    /// Of a record in its Kafka partition.
+    pub offset: Option<i64>,
     pub payload: Bytes,
     /// Microseconds since the Unix epoch.
     pub received_at: u64,
@@ -106,4 +150,6 @@ pub enum Wire {
     Json,
     /// A Yellowstone `SubscribeUpdate`.
     Protobuf,
+    /// One slot's sections of an Old Faithful file. No stream carries these.
+    Car,
 }

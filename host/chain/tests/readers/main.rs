@@ -5,6 +5,7 @@
 
 mod base58;
 mod calls;
+mod car;
 mod corpus;
 mod generate;
 mod geyser;
@@ -13,3 +14,4 @@ mod oracle;
 mod parsing;
 mod seen;
 mod spelling;
+mod writer;

@@ -4,10 +4,12 @@ use std::io::Read;
 
 use anyhow::ensure;
 use memchr::memmem;
-use slotweir_chain::{AccountUpdate, Key, Notice, Outcome, Parts, Transaction, Visitor, geyser};
+use slotweir_chain::{
+    AccountUpdate, Key, Notice, Outcome, Parts, Transaction, Visitor, car, geyser,
+};
 use slotweir_sources::{MAX_FRAME_BYTES, Wire};
 
-use super::files::Input;
+use super::{archive, files::Input};
 
 const CHUNK_BYTES: usize = 8 << 20;
 
@@ -26,9 +28,14 @@ pub fn read(input: &Input, mut deliver: impl FnMut(Chunk) -> bool) -> anyhow::Re
     loop {
         bytes.reserve(CHUNK_BYTES);
         let outcome = reader.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut bytes);
+        if wire == Wire::Car && offset == 0 {
+            offset = car::header_length(&bytes)?;
+            bytes.drain(..offset);
+        }
         let end = match (&outcome, wire) {
             (Ok(..CHUNK_BYTES), _) => bytes.len(),
             (_, Wire::Json) => last_document_start(&bytes),
+            (_, Wire::Car) => archive::last_slot_end(&bytes),
             (_, Wire::Protobuf) => last_slot_end(&bytes),
         };
         if end > 0 {
@@ -47,10 +54,11 @@ pub fn read(input: &Input, mut deliver: impl FnMut(Chunk) -> bool) -> anyhow::Re
         if outcome? < CHUNK_BYTES {
             return Ok(());
         }
+        let limit = if wire == Wire::Car { car::MAX_SLOT_BYTES } else { MAX_FRAME_BYTES };
         ensure!(
-            bytes.len() <= MAX_FRAME_BYTES,
+            bytes.len() <= limit,
             "a document is larger than {} MiB (at byte {offset})",
-            MAX_FRAME_BYTES >> 20
+            limit >> 20
         );
     }
 }

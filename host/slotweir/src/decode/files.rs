@@ -7,14 +7,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use slotweir_chain::Slot;
+use slotweir_chain::{Slot, car};
 use slotweir_sources::Wire;
 use walkdir::WalkDir;
 
 const STDIN: &str = "-";
-const DATA_EXTENSIONS: [&str; 4] = ["json", "jsonl", "ndjson", "bin"];
+const DATA_EXTENSIONS: [&str; 5] = ["json", "jsonl", "ndjson", "bin", "car"];
 
 /// Drops a byte-order mark, and turns the UTF-16 that PowerShell saves into UTF-8.
 pub fn text_reader(bytes: impl Read) -> impl Read {
@@ -58,6 +58,10 @@ pub fn inputs(paths: &[PathBuf]) -> anyhow::Result<Vec<Input>> {
 }
 
 impl Input {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// That of the data, and that of its compression.
     fn extensions(&self) -> (String, Option<String>) {
         let of =
@@ -84,8 +88,10 @@ impl Input {
         });
         // A capture starts with the high byte of a length, which no text does.
         let first = *bytes.fill_buf()?.first().context("it is empty")?;
+        let is_archive = car::header_length(bytes.buffer()).is_ok_and(|length| length > 1);
         match (&*extension, first) {
-            ("car", _) => bail!("Old Faithful archives are not supported"),
+            ("car", _) => Ok((Wire::Car, Box::new(bytes))),
+            ("", _) if is_archive => Ok((Wire::Car, Box::new(bytes))),
             ("bin", _) | ("", 0) => Ok((Wire::Protobuf, Box::new(bytes))),
             _ => Ok((Wire::Json, Box::new(text_reader(bytes)))),
         }

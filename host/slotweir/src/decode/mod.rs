@@ -1,5 +1,6 @@
 //! `slotweir decode`: saved data to events, in the order of the input.
 
+mod archive;
 pub mod chunks;
 pub mod files;
 pub mod worker;
@@ -18,7 +19,7 @@ use std::{
 use anyhow::ensure;
 pub use files::text_reader;
 use slotweir_chain::Slot;
-use slotweir_events::{Encoded, Encoder, Format, TABLE_HEADING};
+use slotweir_events::{Encoded, Encoder, Format, Kind, Kinds, TABLE_HEADING};
 use slotweir_runtime::{Counts, Decoder, PluginSet, Undecoded};
 
 use self::{
@@ -33,7 +34,7 @@ const MAX_ERRORS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// getBlock or getTransaction JSON, or .bin captures; .gz, .zst, folders and - too
+    /// getBlock or getTransaction JSON, .bin captures or .car archives; .gz, .zst, folders and - too
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The slot of a block whose file does not name it
@@ -42,6 +43,9 @@ pub struct Arguments {
     /// Threads that decode [default: one for each core]
     #[arg(long, value_name = "N")]
     workers: Option<NonZeroUsize>,
+    /// Only these kinds of event, such as swap,transaction [default: all but transaction]
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    kinds: Vec<Kind>,
     #[command(flatten)]
     pub plugins: PluginArguments,
 }
@@ -56,17 +60,20 @@ struct Output {
 /// Chunks go to the workers in turn, and their outputs are taken in the same turn.
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let inputs = files::inputs(&arguments.files)?;
+    let kinds = if arguments.kinds.is_empty() { Kinds::DEFAULT } else { Kinds::of(&arguments.kinds) };
+    let unfit = kinds.without(Kinds::COMMON);
+    ensure!(!unfit.has_any(Kinds::ALL), "only a Kafka sink takes {}", unfit.names());
     let set = arguments.plugins.load()?;
     let format = if io::stdout().is_terminal() { Format::Table } else { Format::Json };
     let workers = arguments.workers.map_or_else(thread::available_parallelism, Ok)?;
     let (mut feeds, mut outputs) = (Vec::new(), Vec::new());
     for _ in 0..workers.get() {
         let ((feed, chunks), (results, output)) = (sync_channel(1), sync_channel(1));
-        let decoder = Decoder::new(&set, Arc::default());
+        let decoder = Decoder::new(&set, Arc::default()).with_kinds(kinds);
         let worker = Worker {
             readers: Readers::new(arguments.slot),
             decoder,
-            encoder: Encoder::new(format),
+            encoder: Encoder::with_kinds(format, kinds),
         };
         thread::Builder::new().spawn(move || work(worker, &chunks, &results))?;
         feeds.push(feed);

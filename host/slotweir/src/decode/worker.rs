@@ -3,24 +3,28 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use memchr::memmem;
-use slotweir_chain::{Commitment, Fault, Notice, ReadError, Slot, Visitor, geyser, json};
+use slotweir_chain::{Commitment, Fault, Notice, ReadError, Slot, Visitor, car, geyser, json};
 use slotweir_events::{Encoded, Encoder, Origin, Stamp};
 use slotweir_runtime::{Decoder, Item};
 use slotweir_sources::Wire;
 
-use super::chunks::{Chunk, next_update};
+use super::{
+    archive,
+    chunks::{Chunk, next_update},
+};
 
 #[derive(Default)]
 pub struct Readers {
     json: json::Reader,
     geyser: geyser::Reader,
+    car: car::Reader,
     /// `--slot`
     slot: Option<Slot>,
 }
 
 impl Readers {
     pub fn new(slot: Option<Slot>) -> Self {
-        Self { slot, ..Self::default() }
+        Self { slot, car: car::Reader::thorough(), ..Self::default() }
     }
 
     /// Reads document by document. `after` learns how each went, and a broken one costs only itself.
@@ -41,6 +45,7 @@ impl Readers {
                     Ok(end) => (end, None),
                     Err(error) => (next_line_document(bytes, at), Some(error)),
                 },
+                Wire::Car => archive::read_slot(&mut self.car, bytes, at, visitor),
                 Wire::Protobuf => match next_update(bytes, at) {
                     Some(Range { start, end }) => {
                         let error = self.geyser.read(&bytes[start..end], visitor).err();
@@ -102,8 +107,11 @@ impl Worker {
         });
         let times: BTreeMap<_, _> = times.collect();
         // A file does not tell its commitment, so claim the least that its format can hold.
-        let commitment =
-            if wire == Wire::Json { Commitment::Confirmed } else { Commitment::Processed };
+        let commitment = match wire {
+            Wire::Protobuf => Commitment::Processed,
+            Wire::Json => Commitment::Confirmed,
+            Wire::Car => Commitment::Finalized,
+        };
         let stamp = |slot| Stamp {
             block_time: times.get(&slot).copied(),
             origin: Origin::Backfill,
@@ -112,7 +120,7 @@ impl Worker {
         };
         for item in items {
             match item {
-                Item::Transaction { rows, .. } if !rows.rows.is_empty() => {
+                Item::Transaction { rows, .. } if !rows.is_empty() => {
                     self.encoder.transaction(rows, &stamp(rows.slot))
                 }
                 Item::Account { rows, .. } => self.encoder.account(rows, &stamp(rows.slot)),

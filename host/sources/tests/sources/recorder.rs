@@ -78,10 +78,12 @@ impl Intake for Recorder {
                     Wire::Json => {
                         json::Reader::default().read(&frame.payload, Some(frame.slot), contents)
                     }
+                    Wire::Car => panic!("a stream sent an archive"),
                     Wire::Protobuf => geyser::Reader::default().read(&frame.payload, contents),
                 };
                 read.unwrap();
             }
+            Signal::Assigned(_) => panic!("only Kafka assigns partitions"),
             Signal::Closed(id) => {
                 let successor_slots =
                     BTreeSet::from_iter(&log.sessions.last().unwrap().slots).len();

@@ -62,12 +62,15 @@ impl Default for Style {
     }
 }
 
+/// A transaction's signed bytes and its metadata.
+type Payloads = Arc<[Vec<u8>; 2]>;
+
 pub struct CarWriter {
     style: Style,
     out: Vec<u8>,
     compressor: zstd::bulk::Compressor<'static>,
     /// By the entry's address, which stays its own while it is held here.
-    payloads: HashMap<usize, (Arc<Entry>, Arc<[Vec<u8>; 2]>)>,
+    payloads: HashMap<usize, (Arc<Entry>, Payloads)>,
 }
 
 /// Writes `E/epoch-E.car` and `E/epoch-E-slot-ranges.raw` for each epoch that has a bank.
