@@ -1,17 +1,18 @@
-//! Carries out the cursor's requests. Repair, refill and replay are one job: fetch a range of
-//! slots, and run it through the workers in order.
+//! Carries out the cursor's requests. Repair, refill, replay and backfill are one job: fetch a range
+//! of slots, decode its blocks side by side, and hand them to the cursor in order.
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc, time::Duration};
+use std::{ops::Range, sync::Arc, time::Duration};
 
-use anyhow::Context;
-use futures_util::{StreamExt, stream};
-use slotweir_chain::{Commitment, Slot};
-use slotweir_runtime::PluginSet;
-use slotweir_sources::{RpcClient, RpcError};
+use futures_util::{FutureExt, future::BoxFuture};
+use parking_lot::Mutex;
+use slotweir_chain::{BlockInfo, Slot};
+use slotweir_history::{Block, Consumer};
+use slotweir_runtime::{Counts, Item, PluginSet};
 use slotweir_support::unix_micros;
 use tokio::sync::oneshot;
 
 use crate::{
+    Handle,
     cursor::{Debt, Job, Request},
     pipeline::Shared,
     plugins::ObjectId,
@@ -19,23 +20,26 @@ use crate::{
     sequencer::audience,
 };
 
-const SLOTS_LISTED_AT_ONCE: u64 = 1024;
-/// Asking for so few blocks outright costs no more than listing them first.
-const SLOTS_NOT_WORTH_LISTING: u64 = 4;
-/// Each holds up to about 10 MB while it waits for its turn.
-const MAX_BLOCKS_AHEAD: usize = 8;
-/// A job then ends, and the cursor decides when to try again.
-const MAX_FAILURES_IN_A_ROW: u32 = 8;
-const ROOM_POLL: Duration = Duration::from_millis(20);
+/// Beyond one for each worker, so that none idles while an earlier block is handed on.
+const MAX_SPARE_BLOCKS: usize = 8;
+const ROOM_POLL: Duration = Duration::from_millis(10);
 
-pub async fn serve(request: Request, shared: Arc<Shared>, rpc: RpcClient) {
+/// What a worker made of a fetched block.
+pub struct Decoded {
+    pub fetched: Fetched,
+    pub block: BlockInfo,
+    pub items: Vec<Item>,
+    pub counts: Counts,
+}
+
+pub async fn serve(request: Request, shared: Arc<Shared>) {
     let commitment = shared.settings.commitment;
-    match request {
-        Request::Tip => match rpc.slot(commitment).await {
+    match (request, &shared.rpc) {
+        (Request::Tip, Some(rpc)) => match rpc.slot(commitment).await {
             Ok(slot) => shared.with_sequencer(|sequencer| sequencer.cursor.tip(slot)),
             Err(error) => shared.note_error(format!("RPC does not give its slot: {error}")),
         },
-        Request::Header(slot) => {
+        (Request::Header(slot), Some(rpc)) => {
             let header = rpc
                 .header(slot, commitment)
                 .await
@@ -43,162 +47,110 @@ pub async fn serve(request: Request, shared: Arc<Shared>, rpc: RpcClient) {
                 .map(|header| (header.time, header.signatures));
             shared.with_sequencer(|sequencer| sequencer.cursor.header(slot, header));
         }
-        Request::Blocks(job) => {
-            let mut run = Run { shared: &shared, rpc: &rpc, commitment, job: &job, earlier: None };
-            if let Err(error) = run.all().await {
-                shared.note_error(format!(
-                    "cannot fetch slots {} to {}: {error:#}",
-                    job.slots.start,
-                    job.slots.end - 1
-                ));
+        (Request::Tip | Request::Header(_), None) => {}
+        (Request::Blocks(job), _) => {
+            let run = Run { shared: &shared, job: &job, earlier: Mutex::default() };
+            if let Err(error) = shared.history.fetch(&run.request(), &run).await {
+                let Range { start, end } =
+                    run.owed(job.slots.clone()).into_iter().next().unwrap_or(job.slots.clone());
+                shared.note_error(format!("cannot fetch slots {start} to {}: {error:#}", end - 1));
             }
             shared.with_sequencer(|sequencer| sequencer.cursor.job_ended(job.id));
         }
     }
 }
 
+impl Handle {
+    /// Those that are neither sent nor proved skipped.
+    pub fn slots_left(&self) -> u64 {
+        self.0.with_sequencer(|sequencer| {
+            sequencer.cursor.ledger().unsettled.iter().map(|slots| slots.end - slots.start).sum()
+        })
+    }
+}
+
 struct Run<'a> {
     shared: &'a Shared,
-    rpc: &'a RpcClient,
-    commitment: Commitment,
     job: &'a Job,
-    /// The earlier set that a replay compiled last, if it could.
-    earlier: Option<(ObjectId, Option<Arc<PluginSet>>)>,
+    earlier: Mutex<Option<Revived>>,
+}
+
+/// The earlier set that a replay compiled last, if it could.
+struct Revived {
+    id: ObjectId,
+    set: Option<Arc<PluginSet>>,
 }
 
 impl Run<'_> {
-    async fn all(&mut self) -> anyhow::Result<()> {
-        let Range { start: mut next, end } = self.job.slots;
-        let mut first_error = None;
-        while next < end {
-            let part = next..end.min(next + SLOTS_LISTED_AT_ONCE);
-            let mut slots = match part.end - part.start {
-                ..=SLOTS_NOT_WORTH_LISTING => part.clone().collect(),
-                _ => self.rpc.blocks(part.start, part.end - 1, self.commitment).await?,
-            };
-            next = part.end;
-            if slots.is_empty() && next < end {
-                // The node does not keep this far back, and says where it starts.
-                let first = self.rpc.first_block_from(next, self.commitment).await?;
-                next = first.unwrap_or(end).min(end - 1);
-            }
-            // A list may leave out blocks, and the last slot is most often a known block's parent.
-            if part.end == end && slots.last() != Some(&(end - 1)) {
-                slots.push(end - 1);
-            }
-            self.blocks(slots, &mut first_error).await?;
+    fn request(&self) -> slotweir_history::Request {
+        let (shared, workers) = (self.shared, self.shared.settings.workers.get());
+        let next = shared.with_sequencer(|sequencer| sequencer.cursor.ledger().next());
+        // A last slot holds the cursor back, so it then says nothing of the tip.
+        let is_following = |next: &Slot| shared.settings.to_slot.is_none_or(|last| *next <= last);
+        slotweir_history::Request {
+            slots: self.job.slots.clone(),
+            tip: next.filter(is_following),
+            programs: Some(shared.queue.generations().newest().set.programs().collect()),
+            window: workers + workers.min(MAX_SPARE_BLOCKS),
+            is_strict: false,
         }
-        if self.is_owed(end - 1) {
-            let proved = self.prove_end(end).await;
-            first_error = first_error.or(proved.err());
-        }
-        first_error
-            .filter(|_| {
-                self.job
-                    .slots
-                    .clone()
-                    .rev()
-                    .take(SLOTS_LISTED_AT_ONCE as usize)
-                    .any(|slot| self.is_owed(slot))
-            })
-            .map_or(Ok(()), Err)
     }
 
-    /// An error in one block does not keep back the others.
-    async fn blocks(
-        &mut self,
-        slots: Vec<Slot>,
-        first_error: &mut Option<anyhow::Error>,
-    ) -> anyhow::Result<()> {
-        let (shared, rpc, commitment, job) = (self.shared, self.rpc, self.commitment, self.job);
-        let programs: BTreeSet<_> = shared.queue.generations().newest().set.programs().collect();
-        let programs = &programs;
-        let owed = slots.into_iter().filter(move |&slot| is_owed(shared, job, slot));
-        let fetches = stream::iter(owed)
-            .map(|slot| async move { (slot, rpc.block(slot, commitment, programs).await) });
-        let (mut answers, mut failures) =
-            (fetches.buffered(rpc.concurrency().min(MAX_BLOCKS_AHEAD)), 0);
-        while let Some((slot, answer)) = answers.next().await {
-            let is_absent = matches!(answer, Err(RpcError::Absent));
-            let outcome = match answer {
-                Ok(payload) => self.decode(slot, payload).await,
-                Err(error) => Err(error.into()),
-            };
-            match outcome.with_context(|| format!("slot {slot}")) {
-                Ok(()) => failures = 0,
-                Err(error) if failures == MAX_FAILURES_IN_A_ROW => return Err(error),
-                Err(error) => {
-                    failures += u32::from(!is_absent);
-                    if !is_absent || first_error.is_none() {
-                        *first_error = Some(error);
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    async fn decode(&mut self, slot: Slot, payload: bytes::Bytes) -> anyhow::Result<()> {
-        let (received_at, debt) = (unix_micros(), &self.job.debt);
-        // A repair is owed to all sinks, and fares as live events do. The others can wait.
-        while *debt != Debt::blocks()
-            && !self.shared.with_sequencer(|sequencer| sequencer.outlets.has_room(audience(debt)))
-        {
-            tokio::time::sleep(ROOM_POLL).await;
-        }
-        let is_replay = *debt == Debt::replay();
-        let generation =
-            self.shared.queue.generations().of(if is_replay { Slot::MAX } else { slot }).clone();
-        let earlier = if is_replay { self.earlier_set(slot, generation.id) } else { None };
-        let (done, outcome) = oneshot::channel();
-        self.shared.queue.push_fetched(Fetched {
-            job: self.job.clone(),
-            slot,
-            payload,
-            received_at,
-            generation,
-            earlier,
-            done,
-        });
-        outcome.await?
-    }
-
-    fn earlier_set(&mut self, slot: Slot, current: ObjectId) -> Option<Arc<PluginSet>> {
+    fn earlier_set(&self, slot: Slot, current: ObjectId) -> Option<Arc<PluginSet>> {
         let id = self
             .shared
             .with_sequencer(|sequencer| sequencer.decoded_by.get(&slot).copied())
             .filter(|id| *id != current)?;
-        if self.earlier.as_ref().is_none_or(|(known, _)| *known != id) {
+        let mut earlier = self.earlier.lock();
+        if earlier.as_ref().is_none_or(|known| known.id != id) {
             let set = tokio::task::block_in_place(|| self.shared.library.revive(id));
             let set = set.inspect_err(|error| {
                 self.shared
                     .note_error(format!("slot {slot} is replayed without retractions: {error:#}"))
             });
-            self.earlier = Some((id, set.ok()));
+            *earlier = Some(Revived { id, set: set.ok() });
         }
-        self.earlier.as_ref()?.1.clone()
-    }
-
-    /// If the range ends in skipped slots, only the block after it can prove them.
-    async fn prove_end(&self, end: Slot) -> anyhow::Result<()> {
-        let slot = self
-            .rpc
-            .first_block_from(end, self.commitment)
-            .await?
-            .context("no later block proves the last slots skipped")?;
-        let header = self.rpc.header(slot, self.commitment).await?;
-        self.shared
-            .with_sequencer(|sequencer| sequencer.cursor.linked(self.job, slot, header.parent));
-        Ok(())
-    }
-
-    fn is_owed(&self, slot: Slot) -> bool {
-        is_owed(self.shared, self.job, slot)
+        earlier.as_ref()?.set.clone()
     }
 }
 
-fn is_owed(shared: &Shared, job: &Job, slot: Slot) -> bool {
-    shared.with_sequencer(|sequencer| {
-        !sequencer.cursor.ledger().owing(&job.debt, slot..slot + 1).is_empty()
-    })
+impl Consumer for Run<'_> {
+    type Decoded = Decoded;
+
+    fn owed(&self, slots: Range<Slot>) -> Vec<Range<Slot>> {
+        self.shared
+            .with_sequencer(|sequencer| sequencer.cursor.ledger().owing(&self.job.debt, slots))
+    }
+
+    fn decode(&self, block: Block) -> BoxFuture<'static, anyhow::Result<Decoded>> {
+        let (queue, is_replay) = (&self.shared.queue, self.job.debt == Debt::replay());
+        let generation =
+            queue.generations().of(if is_replay { Slot::MAX } else { block.slot }).clone();
+        let earlier = if is_replay { self.earlier_set(block.slot, generation.id) } else { None };
+        let (done, outcome) = oneshot::channel();
+        let (job, received_at) = (self.job.clone(), unix_micros());
+        queue.push_fetched(Fetched { job, block, received_at, generation, earlier }, done);
+        outcome.map(|outcome| outcome?).boxed()
+    }
+
+    async fn accept(&self, decoded: Decoded) -> anyhow::Result<()> {
+        let (shared, debt) = (self.shared, &self.job.debt);
+        // A repair is owed to all sinks, and fares as live events do. The others can wait.
+        while (*debt != Debt::blocks() || shared.settings.is_backfill)
+            && !shared.with_sequencer(|sequencer| sequencer.outlets.has_room(audience(debt)))
+        {
+            tokio::time::sleep(ROOM_POLL).await;
+        }
+        let Decoded { fetched, block, items, counts } = decoded;
+        shared.with_sequencer(|sequencer| {
+            sequencer.accept_and_publish(&fetched, block, (items, counts), &shared.queue)
+        });
+        Ok(())
+    }
+
+    fn linked(&self, block: BlockInfo) {
+        self.shared.with_sequencer(|sequencer| {
+            sequencer.cursor.linked(self.job, block.slot, block.parent)
+        });
+    }
 }

@@ -31,8 +31,7 @@ async fn reread(arguments: &Arguments, handle: &Handle) -> anyhow::Result<()> {
 }
 
 pub async fn open(config: &Config) -> anyhow::Result<(Pipeline, Server)> {
-    // With a handler, a file that reaches its size limit gives an error, as a full disk does.
-    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    survive_file_size_limit()?;
     let settings = config.settings()?;
     let socket = config.socket.clone().unwrap_or_else(|| settings.data_dir.join(SOCKET_NAME));
     let pipeline = Pipeline::open(
@@ -45,6 +44,11 @@ pub async fn open(config: &Config) -> anyhow::Result<(Pipeline, Server)> {
     let server = Server::start(&socket, pipeline.handle())
         .with_context(|| format!("control socket {}", socket.display()))?;
     Ok((pipeline, server))
+}
+
+/// With a handler, a file that reaches its size limit gives an error, as a full disk does.
+pub fn survive_file_size_limit() -> std::io::Result<()> {
+    signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())).map(drop)
 }
 
 /// Listens from the moment that it is called. A second Ctrl-C does not wait for the drain.

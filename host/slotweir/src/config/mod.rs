@@ -1,6 +1,8 @@
 //! The config file, and the options that override it.
 
+mod history;
 mod parse;
+mod provider;
 
 use std::{num::NonZeroUsize, path::PathBuf, thread, time::Duration};
 
@@ -8,11 +10,14 @@ use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
 use slotweir_chain::{Commitment, Slot};
+use slotweir_history::ArchiveConfig;
 use slotweir_pipeline::{Accounts, CheckpointSettings, Repair, Settings, Transactions};
 use slotweir_runtime::{Limits, Recipe, Sandbox};
 use slotweir_sinks::SinkConfig;
 use slotweir_sources::{RpcConfig, SourceConfig};
 
+use self::history::ArchiveArguments;
+pub use self::history::HistoryArguments;
 use crate::plugin_file::{PluginFile, read_text};
 
 pub const DEFAULT_DATA_DIR: &str = "slotweir-data";
@@ -35,6 +40,7 @@ pub struct Config {
     pub without: Vec<String>,
     source: Vec<SourceConfig>,
     rpc: Option<RpcConfig>,
+    archive: ArchiveConfig,
     pub sink: Vec<SinkConfig>,
     plugin: Vec<PluginFile>,
     limits: PluginLimits,
@@ -50,6 +56,8 @@ struct PluginLimits {
     memory: Option<ByteSize>,
     #[serde(with = "humantime_serde")]
     time: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    slot_time: Option<Duration>,
 }
 
 /// URLs are taken as text, since clap would print one that it could not parse, key and all.
@@ -58,7 +66,7 @@ pub struct StreamArguments {
     /// A TOML file. Options given here win over it
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// ws(s)://, helius+ws(s)://, grpc+http(s):// or http(s)://. May repeat
+    /// ws(s)://, helius+ws(s)://, grpc+http(s)://, http(s):// or kafka://. May repeat
     #[arg(long = "source", value_name = "URL")]
     sources: Vec<String>,
     /// processed, confirmed or finalized [default: confirmed]
@@ -73,7 +81,7 @@ pub struct RunArguments {
     /// Where missed slots are fetched [default: a WebSocket or HTTP source's own address]
     #[arg(long, value_name = "URL")]
     rpc: Option<String>,
-    /// stdout, file:PATH or nats://HOST. May repeat [default: stdout]
+    /// stdout, file:PATH, parquet:DIR, nats://, kafka:// or clickhouse+http(s)://. May repeat [default: stdout]
     #[arg(long = "sink", value_name = "URL")]
     sinks: Vec<String>,
     /// Holds the checkpoint, spools, loaded plugins and control socket [default: slotweir-data]
@@ -88,6 +96,14 @@ pub struct RunArguments {
     /// Threads that decode [default: one for each core, up to 4]
     #[arg(long, value_name = "N")]
     workers: Option<NonZeroUsize>,
+    #[command(flatten)]
+    archive: ArchiveArguments,
+    #[command(flatten)]
+    plugins: PluginChoice,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct PluginChoice {
     /// Add a component (.wasm), venue definitions (.toml) or an Anchor IDL (.json)
     #[arg(long = "plugin", value_name = "FILE")]
     plugins: Vec<PathBuf>,
@@ -98,12 +114,7 @@ pub struct RunArguments {
 
 impl StreamArguments {
     pub fn read(&self) -> anyhow::Result<Config> {
-        let read = |file: &PathBuf| {
-            read_text(file)
-                .and_then(|text| parse::toml(&text))
-                .with_context(|| format!("config {}", file.display()))
-        };
-        let mut config: Config = self.config.as_ref().map(read).transpose()?.unwrap_or_default();
+        let mut config = Config::read(self.config.as_ref())?;
         if !self.sources.is_empty() {
             config.source = self
                 .sources
@@ -134,9 +145,16 @@ impl RunArguments {
         config.from_slot = self.from_slot.or(config.from_slot);
         config.to_slot = self.to_slot.or(config.to_slot);
         config.workers = self.workers.or(config.workers);
+        self.archive.apply_to(&mut config.archive)?;
+        self.plugins.apply_to(&mut config);
+        Ok(config)
+    }
+}
+
+impl PluginChoice {
+    pub fn apply_to(&self, config: &mut Config) {
         config.plugin.extend(self.plugins.iter().map(|name| PluginFile::named(name)));
         config.without.extend_from_slice(&self.without);
-        Ok(config)
     }
 }
 
@@ -145,6 +163,15 @@ pub fn parse_sinks(urls: &[String]) -> anyhow::Result<Vec<SinkConfig>> {
 }
 
 impl Config {
+    fn read(file: Option<&PathBuf>) -> anyhow::Result<Self> {
+        let read = |file: &PathBuf| {
+            read_text(file)
+                .and_then(|text| parse::toml(&text))
+                .with_context(|| format!("config {}", file.display()))
+        };
+        Ok(file.map(read).transpose()?.unwrap_or_default())
+    }
+
     pub fn settings(&self) -> anyhow::Result<Settings> {
         const MAX_SLOT: Slot = 1 << 48;
         ensure!(
@@ -165,6 +192,8 @@ impl Config {
             intake_bytes: self.intake.unwrap_or(DEFAULT_INTAKE).as_u64(),
             sources: self.source.clone(),
             rpc: self.rpc.clone(),
+            archive: self.archive.clone(),
+            is_backfill: false,
             sinks: if self.sink.is_empty() { vec!["stdout".parse()?] } else { self.sink.clone() },
             repair: self.repair.clone(),
             checkpoint: self.checkpoint.clone(),
@@ -181,7 +210,9 @@ impl Config {
             (Duration::from_millis(20)..=Duration::from_mins(1)).contains(&time),
             "the plugins' time limit must be between 20ms and 1m"
         );
-        Sandbox::new(Limits { memory, time }, self.cache_dir.as_deref())
+        let slot_time = self.limits.slot_time.unwrap_or(defaults.slot_time);
+        ensure!(slot_time <= Duration::from_mins(1), "the plugins' slot_time must be at most 1m");
+        Sandbox::new(Limits { memory, time, slot_time }, self.cache_dir.as_deref())
     }
 
     /// Each with how to name it in an error.

@@ -3,6 +3,7 @@
 mod config;
 mod endpoint;
 mod error;
+mod history;
 mod limiter;
 mod samples;
 mod truncated;
@@ -127,7 +128,11 @@ impl RpcClient {
         commitment: Commitment,
     ) -> Result<Option<Slot>, RpcError> {
         let params = json!([slot, 1, at(commitment)]);
-        let listed: Vec<Slot> = self.endpoint.fetch("getBlocksWithLimit", params).await?;
+        let listed: Vec<Slot> = match self.endpoint.fetch("getBlocksWithLimit", params).await {
+            // Some providers serve only the commoner method.
+            Err(RpcError::Refused(_)) => self.blocks(slot, slot + 1000, commitment).await?,
+            listed => listed?,
+        };
         Ok(listed.into_iter().find(|&found| found >= slot))
     }
 
@@ -142,7 +147,7 @@ impl RpcClient {
         let block = self.endpoint.call("getBlock", block_params(slot, commitment, "full")).await?;
         Ok(match &self.fallback {
             Some(fallback) => {
-                truncated::mend(fallback, block, slot, served(commitment), programs).await
+                truncated::mend(fallback, block, slot, served(commitment), Some(programs)).await
             }
             None => block,
         })

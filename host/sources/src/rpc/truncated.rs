@@ -44,18 +44,19 @@ struct Truncated {
 }
 
 /// Where the second provider cannot help, the first one's logs stay: the block is worth more.
+/// Without `programs`, every transaction's logs matter.
 pub async fn mend(
     fallback: &Endpoint,
     block: Bytes,
     slot: Slot,
     commitment: Commitment,
-    programs: &BTreeSet<Key>,
+    programs: Option<&BTreeSet<Key>>,
 ) -> Bytes {
-    if programs.is_empty() || memchr::memmem::find(&block, MARKER).is_none() {
+    if programs.is_some_and(BTreeSet::is_empty) || memchr::memmem::find(&block, MARKER).is_none() {
         return block;
     }
-    let (text, programs) = (block.clone(), programs.clone());
-    let search = tokio::task::spawn_blocking(move || find(&text, slot, &programs));
+    let (text, programs) = (block.clone(), programs.cloned());
+    let search = tokio::task::spawn_blocking(move || find(&text, slot, programs.as_ref()));
     // A block that cannot be read is for its reader to report.
     let Ok(Some(truncated)) = search.await else { return block };
     let fetches = truncated.iter().map(|one| fetch_logs(fallback, one.signature, slot, commitment));
@@ -96,7 +97,7 @@ async fn fetch_logs(
     Ok(meta.and_then(|meta| meta.log_messages).unwrap_or_default())
 }
 
-fn find(text: &[u8], slot: Slot, programs: &BTreeSet<Key>) -> Option<Vec<Truncated>> {
+fn find(text: &[u8], slot: Slot, programs: Option<&BTreeSet<Key>>) -> Option<Vec<Truncated>> {
     let mut search = Search { programs, found: Vec::new() };
     Reader::default().read(text, Some(slot), &mut search).ok()?;
     if search.found.is_empty() {
@@ -112,18 +113,19 @@ fn find(text: &[u8], slot: Slot, programs: &BTreeSet<Key>) -> Option<Vec<Truncat
 }
 
 struct Search<'a> {
-    programs: &'a BTreeSet<Key>,
+    programs: Option<&'a BTreeSet<Key>>,
     /// Position in the block, signature and number of log lines.
     found: Vec<(u32, Signature, usize)>,
 }
 
 impl Visitor for Search<'_> {
     fn admits(&mut self, outcome: Outcome) -> bool {
-        outcome == Outcome::Succeeded
+        outcome == Outcome::Succeeded || self.programs.is_none()
     }
 
     fn select(&mut self, keys: &[Key]) -> Option<Parts> {
-        keys.iter().any(|key| self.programs.contains(key)).then_some(Parts::LOGS)
+        let is_mentioned = |programs: &BTreeSet<Key>| keys.iter().any(|key| programs.contains(key));
+        self.programs.is_none_or(is_mentioned).then_some(Parts::LOGS)
     }
 
     fn transaction(&mut self, transaction: Transaction<'_>) {

@@ -1,0 +1,206 @@
+//! `slotweir backfill`: the daemon's pipeline with no stream, and a data dir of its own.
+
+use std::{
+    cell::Cell,
+    fs, io,
+    ops::Range,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, bail, ensure};
+use bytesize::ByteSize;
+use slotweir_chain::Slot;
+use slotweir_history::History;
+use slotweir_pipeline::{CheckpointSettings, Handle, Pipeline, Settings, lock_data_dir};
+use slotweir_sinks::SinkConfig;
+use walkdir::WalkDir;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    progress::{self, Done},
+    range::RangeArguments,
+};
+use crate::{
+    config::{HistoryArguments, PluginChoice, parse_sinks},
+    daemon::{shutdown_signal, survive_file_size_limit},
+    plugin_file::bundled_recipes,
+};
+
+/// A last slot this near the tip is waited for. One further off is more likely a slip.
+const MAX_SLOTS_AWAITED: u64 = 1000;
+const POLL: Duration = Duration::from_millis(400);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    range: RangeArguments,
+    /// As for run. May repeat [default: stdout]
+    #[arg(long = "sink", value_name = "URL")]
+    sinks: Vec<String>,
+    /// The daemon's, whose loaded plugins apply. Checkpoints go below it [default: slotweir-data]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Forget what an earlier run of this range has sent to these sinks
+    #[arg(long)]
+    again: bool,
+    #[command(flatten)]
+    plugins: PluginChoice,
+    #[command(flatten)]
+    history: HistoryArguments,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let Arguments { range, sinks, data_dir, again, plugins, history } = arguments;
+    ensure!(
+        range.has_start() && range.has_end(),
+        "give --from-slot or --since, and --to-slot or --until"
+    );
+    let (mut config, settings, history) = history.open().await?;
+    let mut sinks = if sinks.is_empty() { settings.sinks.clone() } else { parse_sinks(&sinks)? };
+    let slots = range.slots(&history, 0).await?;
+    if range.dry_run {
+        return super::print_cost(
+            &history,
+            Some(slots).filter(|slots| !slots.is_empty()).as_slice(),
+        )
+        .await;
+    }
+    if slots.is_empty() {
+        tracing::info!("this shard has no slots");
+        return Ok(());
+    }
+    await_slot(&history, slots.end - 1).await?;
+
+    // The archive can wait for a sink, so nothing is spooled or shed.
+    sinks.iter_mut().for_each(|sink| (sink.spool, sink.shed) = (ByteSize(0), false));
+    let daemons = data_dir.unwrap_or_else(|| settings.data_dir.clone());
+    let own = daemons.join("backfill").join(job_name(&slots, &sinks));
+    let patience = settings.repair.give_up_after;
+    let is_piped = sinks.iter().all(|sink| sink.target() == "stdout");
+    let settings = Settings {
+        data_dir: own.clone(),
+        from_slot: Some(slots.start),
+        to_slot: Some(slots.end - 1),
+        is_backfill: true,
+        sinks,
+        checkpoint: CheckpointSettings::default(),
+        ..settings
+    };
+    prepare(&own, &daemons, again).with_context(|| format!("data dir {}", own.display()))?;
+    survive_file_size_limit()?;
+    plugins.apply_to(&mut config);
+    let pipeline = Pipeline::open(
+        settings,
+        config.sandbox()?,
+        bundled_recipes(&config.without)?,
+        config.recipes()?,
+    )
+    .await?;
+    let is_complete = deliver(pipeline, patience).await?;
+    // Whoever runs it again has another reader on the pipe, who wants it all.
+    if is_piped && is_complete {
+        fs::remove_dir_all(&own).with_context(|| format!("cannot remove {}", own.display()))?;
+    }
+    Ok(())
+}
+
+/// False if the reader of stdout went away first.
+async fn deliver(pipeline: Pipeline, patience: Duration) -> anyhow::Result<bool> {
+    let (handle, signal, stopped_by) = (pipeline.handle(), shutdown_signal()?, Cell::new(None));
+    let total = handle.slots_left();
+    if total == 0 {
+        tracing::warn!("an earlier run has sent this range to these sinks; --again sends it anew");
+    }
+    let done = || Done {
+        slots: total - handle.slots_left(),
+        transactions: handle.status().transactions.transactions,
+    };
+    let shutdown = async {
+        stopped_by.set(Some(tokio::select! {
+            () = signal => "stopped early".to_owned(),
+            fault = lasting_sink_fault(&handle, patience) => fault,
+        }));
+    };
+    progress::show(Some(total), done, pipeline.run(shutdown)).await?;
+    if let Some(cause) = stopped_by.take() {
+        bail!("{cause}; the same command goes on from here");
+    }
+    let status = handle.status();
+    if status.transactions.without_status > 0 {
+        tracing::warn!(
+            "{} transactions have no metadata, and so give no events",
+            status.transactions.without_status
+        );
+    }
+    for report in &status.plugins {
+        report.undecoded.iter().for_each(|entry| {
+            tracing::warn!("{}", crate::decode::undecoded_line(&report.manifest.name, entry))
+        });
+    }
+    Ok(handle.slots_left() == 0)
+}
+
+/// A daemon retries a sink for ever. A job that has an end must come to one.
+async fn lasting_sink_fault(handle: &Handle, patience: Duration) -> String {
+    let mut well_at = Instant::now();
+    loop {
+        tokio::time::sleep(POLL).await;
+        let mut sinks = handle.status().sinks.into_iter();
+        match sinks.find_map(|sink| Some((sink.last_error?, sink.name))) {
+            Some((error, name)) if well_at.elapsed() >= patience => {
+                return format!("sink {name}: {error}");
+            }
+            Some(_) => {}
+            None => well_at = Instant::now(),
+        }
+    }
+}
+
+async fn await_slot(history: &History, last: Slot) -> anyhow::Result<()> {
+    let mut has_told = false;
+    while let Some(tip) = history.tip().await?.filter(|&tip| tip < last) {
+        ensure!(
+            last - tip <= MAX_SLOTS_AWAITED,
+            "slot {last} is not history yet: the chain is at slot {tip}"
+        );
+        if !std::mem::replace(&mut has_told, true) {
+            tracing::info!("waiting for slot {last}; the chain is at slot {tip}");
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}
+
+/// Another range, shard or set of sinks must not take up this one's checkpoint.
+fn job_name(slots: &Range<Slot>, sinks: &[SinkConfig]) -> String {
+    let mut targets =
+        Vec::from_iter(sinks.iter().map(|sink| format!("{} {}", sink.name(), sink.target())));
+    targets.sort();
+    format!("{}-{}-{:016x}", slots.start, slots.end - 1, xxh3_64(targets.join("\n").as_bytes()))
+}
+
+/// The list goes first, so that the components that it names are among those copied after it.
+fn copy_plugins(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.exists() {
+        return Ok(());
+    }
+    for entry in WalkDir::new(from).sort_by_key(|entry| entry.file_type().is_dir()) {
+        let entry = entry?;
+        let target = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
+        match entry.file_type().is_dir() {
+            true => fs::create_dir_all(target)?,
+            false => fs::copy(entry.path(), target).map(drop)?,
+        }
+    }
+    Ok(())
+}
+
+fn prepare(own: &Path, daemons: &Path, forgets: bool) -> anyhow::Result<()> {
+    let (_lock, checkpoint) = (lock_data_dir(own)?, own.join("checkpoint.json"));
+    if forgets && checkpoint.exists() {
+        fs::remove_file(checkpoint)?;
+    }
+    copy_plugins(&daemons.join("plugins"), &own.join("plugins"))
+        .context("cannot copy the daemon's plugins")
+}
