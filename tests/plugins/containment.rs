@@ -77,6 +77,7 @@ fn each_fault_costs_its_own_plugin_one_transaction() {
     rig.config["plugin"] = faults.map(|fault| table(file, fault, &victim.0)).collect();
     rig.connect(Source::Blocks);
     rig.deliver(at + 10);
+    rig.wait_until("the gaps", |rig| rig.file.open_gaps().count() >= FAULTS.len());
 
     let mut wanted = offered(&rig.provider.banks());
     assert_eq!(answered(&rig, "flood-logs"), wanted);
@@ -120,7 +121,9 @@ fn a_plugin_that_keeps_failing_or_is_too_slow_is_set_aside_until_it_is_mended() 
         assert_says(report["set_aside"].as_str().unwrap(), reason);
         assert_eq!(report["failures"] == 0, fault == "dawdle");
         assert!(answered(&rig, fault).is_disjoint(&offered(&aside)));
-        assert!(rig.file.open_gaps().any(|gap| gap["reason"] == "plugin" && gap["scope"] == fault));
+        rig.wait_until("its gap", |rig| {
+            rig.file.open_gaps().any(|gap| gap["reason"] == "plugin" && gap["scope"] == fault)
+        });
         assert_says(&rig.try_plugin(&["replay", fault]).unwrap_err(), "load a mended version");
         rig.file.assert_holds(&rig.provider.banks());
 
@@ -130,7 +133,7 @@ fn a_plugin_that_keeps_failing_or_is_too_slow_is_set_aside_until_it_is_mended() 
         rig.finish_replays();
         let banks = rig.deliver(1);
         assert_eq!(answered(&rig, fault), offered(&rig.provider.banks()));
-        assert_eq!(rig.file.open_gaps().count(), 0);
+        rig.wait_until("its gap to close", |rig| rig.file.open_gaps().count() == 0);
         assert!(rig.file.is_complete_through(banks[0].slot));
         assert_others_are_unharmed(&rig);
     });
