@@ -30,6 +30,15 @@ fn the_archive_and_rpc_give_the_same_events_in_chain_order() {
 }
 
 #[test]
+fn the_parquet_sink_has_every_swap_and_slot_when_it_exits() {
+    let site = Site::new(20, Style::default());
+    site.succeeds("backfill $RANGE --sink parquet:events");
+    let swaps = site.wanted().iter().flat_map(|bank| bank.swaps().map(|_| bank.slot));
+    assert_eq!(site.slots_in("events", "swaps"), Vec::from_iter(swaps));
+    assert_eq!(site.slots_in("events", "slots"), Vec::from_iter(site.first()..=site.last()));
+}
+
+#[test]
 fn blocks_without_metadata_are_counted_and_give_no_rows() {
     let site = Site::new(6, Style { metadata: Metadata::Empty, ..Style::default() });
     let transactions: usize = site.wanted().iter().map(|bank| bank.entries.len()).sum();

@@ -37,7 +37,9 @@ def to_base58(data: bytes) -> str:
 
 
 def from_base58(text: str) -> list[int]:
-    number = functools.reduce(lambda high, digit: high * 58 + ALPHABET.index(digit), text, 0)
+    number = functools.reduce(
+        lambda high, digit: high * 58 + ALPHABET.index(digit), text, 0
+    )
     zeros = len(text) - len(text.lstrip("1"))
     return [0] * zeros + list(number.to_bytes((number.bit_length() + 7) // 8, "big"))
 
@@ -83,7 +85,9 @@ def transaction_row(saved: Row, signatures: list[str]) -> Row:
         "post_balances": meta["postBalances"],
         "log_messages": meta["logMessages"],
         "pre_token_balances": [token_balance(one) for one in meta["preTokenBalances"]],
-        "post_token_balances": [token_balance(one) for one in meta["postTokenBalances"]],
+        "post_token_balances": [
+            token_balance(one) for one in meta["postTokenBalances"]
+        ],
         "loaded_addresses_writable": meta["loadedAddresses"]["writable"],
         "loaded_addresses_readonly": meta["loadedAddresses"]["readonly"],
         "return_data_program_id": returned and returned["programId"],
@@ -94,7 +98,9 @@ def transaction_row(saved: Row, signatures: list[str]) -> Row:
 
 
 def instruction_rows(wire: Wire, meta: Row) -> Iterator[Row]:
-    lists = {group["index"]: group["instructions"] for group in meta["innerInstructions"]}
+    lists = {
+        group["index"]: group["instructions"] for group in meta["innerInstructions"]
+    }
     for ix in range(wire.length()):
         yield {
             "program_id_index": wire.read(1)[0],
@@ -107,7 +113,9 @@ def instruction_rows(wire: Wire, meta: Row) -> Iterator[Row]:
         }
         for inner, call in enumerate(lists.get(ix, [])):
             # Where the node kept no height, Slotweir takes it from the logs.
-            height = {"stack_height": call["stackHeight"]} if call.get("stackHeight") else {}
+            height = (
+                {"stack_height": call["stackHeight"]} if call.get("stackHeight") else {}
+            )
             yield height | {
                 "program_id_index": call["programIdIndex"],
                 "accounts": call["accounts"],
@@ -123,7 +131,11 @@ def add_transaction(tables: dict[str, list[Row]], key: Row, saved: Row) -> None:
     tables["transactions"].append(key | transaction_row(saved, wire.texts(64)))
     is_versioned = saved["version"] == 0
     wire.read(is_versioned)
-    counts = ["required_signatures", "readonly_signed_accounts", "readonly_unsigned_accounts"]
+    counts = [
+        "required_signatures",
+        "readonly_signed_accounts",
+        "readonly_unsigned_accounts",
+    ]
     message: Row = {
         "header": {f"num_{name}": wire.read(1)[0] for name in counts},
         "account_keys": wire.texts(32),
@@ -147,7 +159,9 @@ def add_transaction(tables: dict[str, list[Row]], key: Row, saved: Row) -> None:
 def saved_blocks(file: Path) -> Iterator[tuple[int, Row]]:
     if file.suffix == ".gz":
         with gzip.open(file) as lines:
-            yield from ((line["slot"], line["block"]) for line in map(json.loads, lines))
+            yield from (
+                (line["slot"], line["block"]) for line in map(json.loads, lines)
+            )
     else:
         document = json.loads(file.read_bytes())
         yield int(file.stem), document.get("result", document)
@@ -184,8 +198,8 @@ def figures(tables: dict[str, list[Row]]) -> dict[str, tuple[str, int]]:
             sum(row["slot"] - row["parent_slot"] - 1 for row in headers),
         ),
         "links": (
-            "count(*) from block_headers a join block_headers b"
-            " on a.parent_slot = b.slot and a.previous_block_hash = b.block_hash",
+            """count(*) from block_headers a join block_headers b
+            on a.parent_slot = b.slot and a.previous_block_hash = b.block_hash""",
             len(headers) - 1,
         ),
         "transactions": (
@@ -220,11 +234,13 @@ def check_figures(folder: Path, tables: dict[str, list[Row]]) -> None:
     database = duckdb.connect()
     checks = list(figures(tables).values())
     for name, key in KEYS.items():
-        database.read_parquet(str(folder / name / "*.parquet")).create_view(name)
+        database.execute(f"create view {name} as from '{folder / name}/*.parquet'")
         checks.append((f"count(distinct ({key})) from {name}", len(tables[name])))
     for query, expected in checks:
-        found = database.sql(f"select {query}").fetchone()
-        assert found == (expected,), f"{folder.name}: {query}: {found}, not {expected}"
+        found = database.execute(f"select {query}").fetchall()
+        assert found == [(expected,)], (
+            f"{folder.name}: {query}: {found}, not {expected}"
+        )
 
 
 def main() -> None:
@@ -236,12 +252,20 @@ def main() -> None:
     for folder in arguments.tables:
         check_figures(folder, tables)
     for name, rows in tables.items():
-        first, *others = (pyarrow.parquet.read_table(each / name) for each in arguments.tables)
+        first, *others = (
+            pyarrow.parquet.read_table(each / name) for each in arguments.tables
+        )
         for found, expected in zip(first.to_pylist(), rows, strict=True):
-            wrong = {key: (found[key], value) for key, value in expected.items() if found[key] != value}
+            wrong = {
+                key: (found[key], value)
+                for key, value in expected.items()
+                if found[key] != value
+            }
             assert not wrong, f"{name}, slot {found['slot']}: {wrong}"
         skip = int(name == "block_headers")
-        assert all(first[skip:].equals(other[skip:]) for other in others), f"{name} differs"
+        assert all(first[skip:].equals(other[skip:]) for other in others), (
+            f"{name} differs"
+        )
     print(json.dumps({name: figure for name, (_, figure) in figures(tables).items()}))
 
 

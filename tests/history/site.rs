@@ -75,7 +75,7 @@ impl Site {
     }
 
     pub fn first(&self) -> u64 {
-        self.banks[1].slot
+        self.banks.get(1).unwrap_or(&self.banks[0]).slot
     }
 
     pub fn last(&self) -> u64 {

@@ -213,7 +213,8 @@ impl Place {
             Self::Rpc(rpc, commitment) => (rpc.clone(), *commitment),
         };
         let mut listed = match slots.end - slots.start {
-            ..=SLOTS_NOT_WORTH_LISTING => slots.clone().collect(),
+            // Tables follow the tip, where a skipped slot is answered with "not yet" for a while.
+            ..=SLOTS_NOT_WORTH_LISTING if programs.is_some() => slots.clone().collect(),
             _ => rpc.blocks(slots.start, slots.end - 1, commitment).await?,
         };
         // A list may leave out blocks, and the last slot is most often a known block's parent.

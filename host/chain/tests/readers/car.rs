@@ -159,6 +159,29 @@ fn no_damage_and_no_cut_passes_for_a_block() {
 }
 
 #[test]
+fn nonsense_under_sound_hashes_is_read_or_refused_without_a_panic() {
+    let (banks, mut refused) = (Vec::from_iter((0..4).map(bank)), 0);
+    let bincode = Metadata::Bincode { optional_fields: 7, has_owners: true };
+    for (mut bank, metadata) in banks.into_iter().zip([Metadata::Protobuf, bincode].repeat(2)) {
+        bank.entries.retain(|entry| entry.version.is_none() || metadata != bincode);
+        let mut writer =
+            CarWriter::new(Style { metadata, is_compressed: false, ..Style::default() });
+        for seed in 0..500 {
+            writer.tampers = Some(Rng::with_seed(seed));
+            let bytes = writer.slot(&bank);
+            if let Err(error) = read(&bytes, everything()) {
+                assert!(
+                    error.offset <= bytes.len() && error.fault != Fault::Damaged("a node"),
+                    "seed {seed}"
+                );
+                refused += 1;
+            }
+        }
+    }
+    assert!((100..1900).contains(&refused), "{refused}");
+}
+
+#[test]
 fn slot_ends_are_found_from_anywhere_in_a_file() {
     let (mut writer, rng) = (CarWriter::new(Style::default()), &mut Rng::with_seed(1));
     let (mut file, mut ends) = (CarWriter::header(), Vec::new());

@@ -36,6 +36,8 @@ impl RpcClient {
         };
         match time {
             Err(RpcError::RateLimited | RpcError::Unavailable(_)) => time.map(Some),
+            // A key that is turned away says nothing of what the node has.
+            Err(RpcError::Refused(ref cause)) if cause.starts_with("HTTP") => time.map(Some),
             _ => Ok(time.ok()),
         }
     }

@@ -66,6 +66,8 @@ impl Default for Style {
 type Payloads = Arc<[Vec<u8>; 2]>;
 
 pub struct CarWriter {
+    /// Flips a bit in about one node in ten, before the node is hashed.
+    pub tampers: Option<fastrand::Rng>,
     style: Style,
     out: Vec<u8>,
     compressor: zstd::bulk::Compressor<'static>,
@@ -106,7 +108,7 @@ impl CarWriter {
         let mut compressor = zstd::bulk::Compressor::new(3).unwrap();
         compressor.include_checksum(true).unwrap();
         compressor.include_contentsize(false).unwrap();
-        Self { style, out: Vec::new(), compressor, payloads: HashMap::new() }
+        Self { tampers: None, style, out: Vec::new(), compressor, payloads: HashMap::new() }
     }
 
     pub fn header() -> Vec<u8> {
@@ -208,7 +210,13 @@ impl CarWriter {
     }
 
     /// Writes a section, and gives the link to it.
-    fn node(&mut self, node: Vec<u8>) -> Vec<u8> {
+    fn node(&mut self, mut node: Vec<u8>) -> Vec<u8> {
+        if let Some(rng) = &mut self.tampers
+            && rng.u8(..10) == 0
+        {
+            let at = rng.usize(..node.len());
+            node[at] ^= 1 << rng.u8(..8);
+        }
         let cid = [&[0x01, 0x71, 0x12, 0x20], &Sha256::digest(&node)[..]].concat();
         prost::encoding::encode_varint((cid.len() + node.len()) as u64, &mut self.out);
         self.out.extend_from_slice(&cid);
