@@ -39,6 +39,7 @@ def unpack(body: bytes) -> Iterator[bytes]:
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    settings = ""
 
     @cached_property
     def engine(self) -> Any:
@@ -56,20 +57,33 @@ class Handler(BaseHTTPRequestHandler):
     def execute(self, options: dict[str, str], body: bytes) -> bytes:
         user = self.headers.get("X-ClickHouse-User", "default")
         if USERS.get(user) != self.headers.get("X-ClickHouse-Key", ""):
-            raise RuntimeError(f"Code: 516. DB::Exception: {user}: Authentication failed")
+            raise RuntimeError(
+                f"Code: 516. DB::Exception: {user}: Authentication failed"
+            )
         if options.get("decompress") == "1":
             body = b"".join(unpack(body))
-        settings = ", ".join(f"{name} = '{options[name]}'" for name in options.keys() - NOT_SETTINGS)
-        if settings:
+        settings = ", ".join(
+            f"{name} = '{options[name]}'" for name in options.keys() - NOT_SETTINGS
+        )
+        if settings not in ("", self.settings):
             self.engine.query(f"SET {settings}")
+            self.settings = settings
         if "query" not in options:
-            result = self.engine.query(body.decode(), options.get("default_format", "TabSeparated"))
+            result = self.engine.query(
+                body.decode(), options.get("default_format", "TabSeparated")
+            )
             return bytes(result.bytes())
         # The library takes no binary data with a statement.
         with tempfile.NamedTemporaryFile(dir=".") as file:
             file.write(body)
             file.flush()
-            self.engine.query(re.sub(r" (?=FORMAT \w+$)", f" FROM INFILE '{file.name}' ", options["query"]))
+            self.engine.query(
+                re.sub(
+                    r" (?=FORMAT \w+$)",
+                    f" FROM INFILE '{file.name}' ",
+                    options["query"],
+                )
+            )
         return b""
 
     def do_POST(self) -> None:

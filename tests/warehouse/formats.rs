@@ -114,6 +114,38 @@ fn the_sql_in_config_is_what_the_binary_prints() {
 }
 
 #[test]
+fn the_example_configs_have_valid_sources_and_sinks() {
+    for name in ["kafka-publisher", "kafka-decoder"] {
+        let text = fs::read_to_string(repository().join(format!("config/{name}.toml"))).unwrap();
+        let config: toml::Table = text.replace("${CLICKHOUSE_PASSWORD}", "secret").parse().unwrap();
+        let source = config["source"][0].clone().try_into().unwrap();
+        // Neither connects.
+        slotweir_sources::Source::new(&source, Default::default(), None).unwrap();
+        config["sink"][0].clone().try_into::<slotweir_sinks::SinkConfig>().unwrap();
+    }
+}
+
+/// Its protocol goes into subjects, and its name into ids and gaps.
+#[test]
+fn a_plugin_with_a_name_that_could_escape_does_not_load() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let (file, input) = (folder.path().join("venue.toml"), folder.path().join("none.bin"));
+    fs::write(&input, "").unwrap();
+    let load = |name: &str, protocol: &str| {
+        let swaps =
+            "[{ instruction = 'swap', pool = 0, trader = 1, vaults = [2, 3], users = [4, 5] }]";
+        let venue = format!("protocol = {protocol:?}\nprogram = '{}'\nswaps = {swaps}", ids::VOTE);
+        fs::write(&file, format!("name = {name:?}\n[[venue]]\n{venue}")).unwrap();
+        let output = slotweir().arg("decode").arg("--plugin").args([&file, &input]).output();
+        String::from_utf8(output.unwrap().stderr).unwrap().contains("letters, digits")
+    };
+    assert!(!load("mine", "mine"));
+    for hostile in ["a.>", "../a", "a`' b\n"] {
+        assert!(load(hostile, "mine") && load("mine", hostile), "{hostile}");
+    }
+}
+
+#[test]
 fn a_name_that_could_escape_a_statement_or_a_topic_is_refused() {
     for option in ["--database", "--cluster", "--kafka"] {
         let output = slotweir().args(["schema", option, "a`; DROP 'b"]).output().unwrap();

@@ -195,6 +195,33 @@ fn at_processed_rollbacks_and_gaps_pass_through_and_rows_get_their_time() {
 }
 
 #[test]
+fn what_a_full_kafka_sink_missed_is_a_gap_of_the_group_alone_and_is_refilled() {
+    let (mut broker, engine) = (need!(Broker::get()), need!(Engine::start()));
+    let mut rig = publisher(&broker);
+    (rig.config["sink"][1]["queue"], rig.config["sink"][1]["spool"]) = (json!("128 KiB"), json!(0));
+    rig.config["sink"][0]["kinds"] = json!(["swap", "transaction"]);
+    add_sink(&mut rig, json!({"url": format!("{}/direct", engine.url())}));
+    rig.start();
+    broker.node().pause();
+    rig.run_until("a gap", |rig| rig.file.open_gaps().count() > 0);
+    broker.node().resume();
+
+    let _member = decoder(&broker, &engine);
+    let banks = catch_up(&mut rig, &engine);
+    wait_until("the gap closes", || {
+        engine.count("gaps WHERE scope = 'publisher-sink' AND status = 'closed'") >= 4
+            && engine.count("gaps WHERE status = 'open'") == 0
+    });
+    assert_true_swaps(&engine, &banks);
+    let last = banks[banks.len() - 1].slot;
+    let flat = rig.file.rows_across(&banks).filter(|row| row["kind"] == "transaction");
+    assert_same(&engine.all(&format!("transactions WHERE slot <= {last}")), flat, NOT_CONTENT);
+    assert!(engine.count("transactions WHERE origin = 'repair'") > 0);
+    assert!(rig.file.of_kind("route").is_empty() && engine.count("routes") > 0);
+    assert!(engine.rows("SELECT id FROM direct.gaps_log WHERE scope LIKE 'kafka%'").is_empty());
+}
+
+#[test]
 fn a_name_that_is_not_utf8_arrives_as_text_and_a_broken_record_is_a_gap() {
     let (broker, engine) = (need!(Broker::get()), need!(Engine::start()));
     let mut rig = publisher(&broker);

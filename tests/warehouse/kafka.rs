@@ -181,7 +181,7 @@ fn every_source_fills_the_raw_topic_alike_and_repairs_reach_it() {
 fn account_updates_are_passed_on_under_their_address() {
     let broker = need!(Broker::get());
     let mut rig = Rig::new(Source::Grpc).without_repair();
-    rig.config["accounts"] = json!({"owners": [ids::TOKEN]});
+    rig.config["accounts"] = json!({"owners": [ids::PUMPFUN]});
     add_sink(
         &mut rig,
         json!({"url": broker.url(), "prefix": broker.prefix, "kinds": ["raw_account"]}),

@@ -44,7 +44,8 @@ impl conformance::Rig for ClickHouseRig {
 }
 
 fn logs(engine: &Engine) -> Vec<String> {
-    let tables = engine.rows("SELECT name FROM system.tables WHERE database = 'solana' AND name LIKE '%_log'");
+    let tables = engine
+        .rows("SELECT name FROM system.tables WHERE database = 'solana' AND name LIKE '%_log'");
     tables.iter().map(|table| table["name"].as_str().unwrap().to_owned()).collect()
 }
 
@@ -129,6 +130,7 @@ fn a_crash_of_the_server_loses_nothing_and_a_foreign_table_is_left_alone() {
     Driver::open(&format!("{}/other", engine.url()), "").wait_error("swaps_log is not marked");
 }
 
+/// Embedded, the engine reads a topic only when asked, so each view's query is run by hand.
 #[test]
 fn the_kafka_engine_fills_the_same_tables() {
     let (broker, engine) = (need!(Broker::get()), need!(Engine::start()));
@@ -136,10 +138,17 @@ fn the_kafka_engine_fills_the_same_tables() {
     deliver(&mut Driver::open(&broker.url(), &options), samples(Format::Json, Kinds::COMMON));
     let brokers = broker.url().replace("kafka://", "");
     for statement in statements(&["--kafka", &brokers, "--prefix", &broker.prefix]) {
+        if let Some((_, feed)) = statement.split_once("_feed TO `solana`.") {
+            let (table, query) = feed.split_once(" AS\n").unwrap();
+            wait_until(table, || {
+                engine.rows(&format!(
+                    "INSERT INTO solana.{table} (* EXCEPT time) {query} SETTINGS stream_like_engine_allow_direct_select = 1"
+                ));
+                engine.count(table) > 0
+            });
+        }
         engine.rows(&statement);
     }
-    let tables = logs(&engine);
-    wait_until("every table has a row", || tables.iter().all(|table| engine.count(table) > 0));
     assert_holds_the_samples(&engine);
 }
 

@@ -1,11 +1,6 @@
 //! One session's way into the pipeline, and the clock that tells when the session has stalled.
 
-use std::{
-    fmt::Display,
-    future::pending,
-    sync::Arc,
-    time::Duration,
-};
+use std::{fmt::Display, future::pending, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -94,7 +89,8 @@ impl<'a> Outlet<'a> {
         let received_at = unix_micros();
         let reservation = self.reserve(payload.len()).await;
         self.source.monitor.update(|state| state.count_frame(payload.len(), Some(slot)));
-        let frame = Frame { session: self.id, wire, slot, offset: None, payload, received_at, reservation };
+        let frame =
+            Frame { session: self.id, wire, slot, offset: None, payload, received_at, reservation };
         self.context.intake.push(Signal::Frame(frame));
         if self.progress.borrow().highest < Some(slot) {
             self.progress.send_modify(|progress| {

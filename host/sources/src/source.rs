@@ -63,7 +63,8 @@ impl Source {
     ) -> anyhow::Result<Self> {
         let (kind, access) = config.resolve()?;
         ensure!(
-            commitment != Commitment::Processed || matches!(kind, Kind::Helius | Kind::Geyser | Kind::Kafka),
+            commitment != Commitment::Processed
+                || matches!(kind, Kind::Helius | Kind::Geyser | Kind::Kafka),
             "nodes serve no whole blocks at `processed`: use `confirmed`, or a grpc+https:// or \
              helius+wss:// source"
         );
