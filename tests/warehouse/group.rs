@@ -1,6 +1,6 @@
 //! One publisher, and decoders in a consumer group.
 
-use std::sync::Arc;
+use std::{sync::Arc, thread, time::Duration};
 
 use rdkafka::{
     Message, Offset,
@@ -43,6 +43,17 @@ fn catch_up(rig: &mut Rig, engine: &Engine) -> Vec<Arc<Bank>> {
     banks
 }
 
+/// For each partition, the group's offset and the partition's end.
+fn offsets(broker: &Broker) -> Vec<(i64, i64)> {
+    let (reader, partitions) =
+        (broker.consumer("group"), broker.partitions("transactions.raw", Offset::Invalid));
+    let committed = reader.committed_offsets(partitions, PATIENCE).unwrap();
+    Vec::from_iter(committed.elements().iter().map(|entry| {
+        let (_, end) = reader.fetch_watermarks(entry.topic(), entry.partition(), PATIENCE).unwrap();
+        (entry.offset().to_raw().unwrap(), end)
+    }))
+}
+
 /// Against what the simulated chain knows.
 #[track_caller]
 fn assert_true_swaps(engine: &Engine, banks: &[Arc<Bank>]) {
@@ -65,12 +76,13 @@ fn killing_a_decoder_or_the_broker_loses_nothing_and_counts_nothing_twice() {
     rig.start();
     wait_until("both decode", || {
         rig.provider.step();
-        std::thread::sleep(std::time::Duration::from_millis(200));
+        thread::sleep(Duration::from_millis(200));
         [&survivor, &victim].iter().all(|member| member.status()["complete_through"].is_u64())
     });
     catch_up(&mut rig, &engine);
 
     // It dies holding records that it has decoded and spooled, and that no sink has.
+    let written = offsets(&broker);
     engine.server.pause();
     rig.provider.steps(20);
     let tip = rig.catch_up().last().unwrap().slot;
@@ -79,12 +91,17 @@ fn killing_a_decoder_or_the_broker_loses_nothing_and_counts_nothing_twice() {
         status["complete_through"].as_u64() >= Some(tip)
             && status["sinks"][0]["spooled_bytes"].as_u64() > Some(0)
     });
+    // Long enough for two commits, of which neither may pass what the sinks have.
+    thread::sleep(Duration::from_millis(1200));
+    for ((committed, end), (_, end_before)) in offsets(&broker).into_iter().zip(written) {
+        assert!(committed <= end_before && end_before < end);
+    }
     drop(victim);
     engine.server.resume();
     catch_up(&mut rig, &engine);
 
     let newcomer = decoder(&broker, &engine);
-    let pace = rig.provider.pace(std::time::Duration::from_millis(100));
+    let pace = rig.provider.pace(Duration::from_millis(100));
     wait_until("the newcomer decodes", || newcomer.status()["complete_through"].is_u64());
     broker.node().restart();
     drop(pace);
@@ -105,23 +122,13 @@ fn killing_a_decoder_or_the_broker_loses_nothing_and_counts_nothing_twice() {
 
     // Leaving hands over all that was read.
     rig.stop();
-    let (reader, topic) = (broker.consumer("group"), broker.topic("transactions.raw"));
     let last = rig.file.complete_through;
     for mut member in [newcomer, survivor] {
         wait_until("it has read all", || member.status()["complete_through"].as_u64() == last);
         member.daemon.terminate();
         assert!(member.ends_well());
     }
-    for entry in reader
-        .committed_offsets(broker.partitions("transactions.raw", Offset::Invalid), PATIENCE)
-        .unwrap()
-        .elements()
-    {
-        assert_eq!(
-            entry.offset(),
-            Offset::Offset(reader.fetch_watermarks(&topic, entry.partition(), PATIENCE).unwrap().1)
-        );
-    }
+    offsets(&broker).into_iter().for_each(|(committed, end)| assert_eq!(committed, end));
 }
 
 #[test]
@@ -147,7 +154,7 @@ fn a_plugin_that_the_publisher_lacks_is_a_gap_until_it_is_loaded_and_replayed() 
     let _successor = decoder(&broker, &engine);
     let (component, first) =
         (repository().join("plugins/dist/pumpfun.wasm"), banks[0].slot.to_string());
-    let pace = rig.provider.pace(std::time::Duration::from_millis(100));
+    let pace = rig.provider.pace(Duration::from_millis(100));
     assert!(
         rig.control(&["plugin", "load", component.to_str().unwrap(), "--from-slot", &first])
             .is_some()

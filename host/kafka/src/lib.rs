@@ -1,10 +1,10 @@
 //! How to reach a Kafka cluster, for the source and the sink alike.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use anyhow::{anyhow, bail, ensure};
 use percent_encoding::percent_decode_str;
-use rdkafka::{ClientConfig, config::RDKafkaLogLevel, error::KafkaError};
+use rdkafka::{ClientConfig, admin::AdminClient, client::DefaultClientContext, config::RDKafkaLogLevel, error::KafkaError};
 use serde::Deserialize;
 use serde_json::Value;
 use slotweir_support::{Secret, SecretUrl};
@@ -112,6 +112,14 @@ impl Cluster {
             RDKafkaLogLevel::Emerg
         });
         config
+    }
+
+    /// Blocks until a broker has listed its topics. It joins no group, and makes nothing.
+    pub fn probe(&self) -> anyhow::Result<&'static str> {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let admin = self.config().create::<AdminClient<DefaultClientContext>>();
+        let listed = admin.and_then(|admin| admin.inner().fetch_metadata(None, PATIENCE));
+        listed.map(|_| "a broker answers").map_err(|error| self.explain(&error))
     }
 
     /// The library's own message for a bad option holds its value.

@@ -1,15 +1,19 @@
 //! One `[[sink]]` table, or one `--sink` URL.
 
-use std::{path::PathBuf, str::FromStr, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, str::FromStr, time::Duration};
 
 use bytesize::ByteSize;
 use serde::Deserialize;
-use slotweir_events::Format;
+use slotweir_events::{Format, Kind, Kinds};
+use slotweir_kafka::Options;
 use slotweir_support::{Secret, SecretUrl};
 
 use crate::{
     names,
+    sinks::clickhouse::{ClickHouseConfig, Compression},
+    sinks::kafka::{KafkaConfig, Layout, TopicChoice},
     sinks::nats::{NatsConfig, StreamConfig, TlsFiles},
+    sinks::parquet::ParquetConfig,
 };
 
 #[derive(Debug, Clone, Deserialize)]
@@ -21,6 +25,8 @@ pub struct SinkConfig {
     pub queue: ByteSize,
     /// Room on disk. Zero turns the spool off.
     pub spool: ByteSize,
+    /// What it is sent.
+    pub kinds: Kinds,
     name: Option<String>,
     pub(crate) format: Option<Format>,
     pub(crate) target: Target,
@@ -30,12 +36,17 @@ pub struct SinkConfig {
 pub(crate) enum Target {
     Stdout,
     File(PathBuf),
+    Parquet(ParquetConfig),
     Nats(Box<NatsConfig>),
+    Kafka(Box<KafkaConfig>),
+    ClickHouse(Box<ClickHouseConfig>),
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidSink {
-    #[error("unknown kind of sink{0}: use stdout, file:PATH, nats://HOST or tls://HOST")]
+    #[error(
+        "unknown kind of sink{0}: use stdout, file:PATH, parquet:DIR, nats://HOST, tls://HOST, kafka://HOST or clickhouse+http(s)://HOST"
+    )]
     UnknownScheme(String),
     #[error("the sink's URL {0}")]
     Url(String),
@@ -45,6 +56,8 @@ pub enum InvalidSink {
     Value { option: &'static str, rule: &'static str },
     #[error("two sinks are called {0:?}: remove one, or give each a `name` of its own")]
     DuplicateName(String),
+    #[error("{0}")]
+    Other(String),
 }
 
 impl InvalidSink {
@@ -68,8 +81,25 @@ impl SinkConfig {
         match &self.target {
             Target::Stdout => "stdout".to_owned(),
             Target::File(path) => format!("file:{}", path.display()),
+            Target::Parquet(parquet) => format!("parquet:{}", parquet.folder.display()),
             Target::Nats(nats) => nats.url.to_string(),
+            Target::Kafka(kafka) => kafka.cluster.url.to_string(),
+            Target::ClickHouse(clickhouse) => clickhouse.url.to_string(),
         }
+    }
+
+    /// How long it gathers events before it writes them.
+    pub fn flush(&self) -> Duration {
+        match &self.target {
+            Target::Parquet(parquet) => parquet.flush,
+            Target::ClickHouse(clickhouse) => clickhouse.flush,
+            Target::Stdout | Target::File(_) | Target::Nats(_) | Target::Kafka(_) => Duration::ZERO,
+        }
+    }
+
+    /// Whether its readers judge by its gaps what it lacks, so that another sink's would mislead.
+    pub fn takes_only_own_gaps(&self) -> bool {
+        matches!(self.target, Target::Kafka(_) | Target::ClickHouse(_))
     }
 }
 
@@ -92,6 +122,7 @@ struct Table {
     queue: Option<ByteSize>,
     spool: Option<ByteSize>,
     format: Option<Format>,
+    kinds: Option<Vec<Kind>>,
     prefix: Option<String>,
     jetstream: Option<bool>,
     stream: Option<String>,
@@ -104,6 +135,15 @@ struct Table {
     ca_file: Option<PathBuf>,
     cert_file: Option<PathBuf>,
     key_file: Option<PathBuf>,
+    topics: Option<BTreeMap<String, TopicChoice>>,
+    partitions: Option<u16>,
+    min_in_sync: Option<usize>,
+    #[serde(default, with = "humantime_serde")]
+    retention: Option<Duration>,
+    options: Option<Options>,
+    #[serde(default, with = "humantime_serde")]
+    flush: Option<Duration>,
+    compression: Option<Compression>,
 }
 
 impl TryFrom<Table> for SinkConfig {
@@ -120,27 +160,49 @@ impl Table {
         let (target, sink) = match url.split_once(':') {
             None if url == "stdout" => (Target::Stdout, "stdout"),
             Some(("file", path)) => (Target::File(file_path(path)?), "a file sink"),
+            Some(("parquet", path)) => (Target::Parquet(self.take_parquet(path)?), "Parquet"),
             Some(("nats" | "tls", _)) => (Target::Nats(self.take_nats(url)?.into()), "core NATS"),
+            Some(("kafka" | "kafka+tls", _)) => {
+                (Target::Kafka(self.take_kafka(url)?.into()), "Kafka")
+            }
+            Some(("clickhouse+http" | "clickhouse+https", _)) => {
+                (Target::ClickHouse(self.take_clickhouse(url)?.into()), "ClickHouse")
+            }
             _ => return Err(InvalidSink::UnknownScheme(quoted_scheme(url))),
         };
         if let Some(option) = self.left_over() {
             return Err(InvalidSink::Inapplicable { option, sink });
         }
-        if self.format == Some(Format::Protobuf) && !matches!(target, Target::Nats(_)) {
+        if self.format == Some(Format::Protobuf)
+            && !matches!(target, Target::Nats(_) | Target::Kafka(_))
+        {
             return Err(InvalidSink::Inapplicable { option: "format = \"protobuf\"", sink });
         }
         InvalidSink::unless(self.name.as_deref().is_none_or(names::is_safe), "name", names::RULE)?;
-        let queue = self.queue.unwrap_or(ByteSize::mib(16));
+        let queue = self.queue.unwrap_or(match target {
+            Target::Parquet(_) => ParquetConfig::DEFAULT_QUEUE,
+            _ => ByteSize::mib(16),
+        });
         InvalidSink::unless(queue.as_u64() > 0, "queue", "more than 0 bytes")?;
         let spool = self.spool.unwrap_or(ByteSize::gib(1));
         Ok(SinkConfig {
             shed: self.shed,
             queue,
             spool,
+            kinds: self.kinds(&target, sink)?,
             name: self.name,
             format: self.format,
             target,
         })
+    }
+
+    fn take_parquet(&mut self, path: &str) -> Result<ParquetConfig, InvalidSink> {
+        if self.format.is_some() {
+            return Err(InvalidSink::Inapplicable { option: "format", sink: "Parquet" });
+        }
+        let no_folder = |_| InvalidSink::Url("names no folder: write parquet:DIR".to_owned());
+        let flush = self.flush.take().unwrap_or(ParquetConfig::DEFAULT_FLUSH);
+        Ok(ParquetConfig { folder: file_path(path).map_err(no_folder)?, flush })
     }
 
     fn take_nats(&mut self, url: &str) -> Result<NatsConfig, InvalidSink> {
@@ -151,7 +213,7 @@ impl Table {
             replicas: self.replicas.take().unwrap_or(1),
         });
         let config = NatsConfig {
-            url: url.parse().map_err(|error| InvalidSink::Url(format!("is malformed: {error}")))?,
+            url: parse_url(url)?,
             peers: self.peers.take().unwrap_or_default(),
             prefix,
             stream,
@@ -167,17 +229,62 @@ impl Table {
         Ok(config)
     }
 
+    fn take_kafka(&mut self, url: &str) -> Result<KafkaConfig, InvalidSink> {
+        let (ca_file, options) = (self.ca_file.take(), self.options.take().unwrap_or_default());
+        let config = KafkaConfig {
+            cluster: KafkaConfig::cluster(parse_url(url)?, ca_file.as_deref(), options)?,
+            prefix: self.prefix.take().unwrap_or_else(|| KafkaConfig::DEFAULT_PREFIX.to_owned()),
+            topics: self.topics.take().unwrap_or_default(),
+            layout: Layout {
+                partitions: self.partitions.take(),
+                replicas: self.replicas.take(),
+                min_in_sync: self.min_in_sync.take(),
+                retention: self.retention.take(),
+            },
+        };
+        config.check().map(|()| config)
+    }
+
+    fn take_clickhouse(&mut self, url: &str) -> Result<ClickHouseConfig, InvalidSink> {
+        if self.format.is_some() {
+            return Err(InvalidSink::Inapplicable { option: "format", sink: "ClickHouse" });
+        }
+        let config = ClickHouseConfig {
+            url: parse_url(url)?,
+            ca_file: self.ca_file.take(),
+            flush: self.flush.take().unwrap_or(ClickHouseConfig::DEFAULT_FLUSH),
+            compression: self.compression.take().unwrap_or_default(),
+            retention: self.retention.take(),
+        };
+        config.check().map(|()| config)
+    }
+
+    fn kinds(&self, target: &Target, sink: &str) -> Result<Kinds, InvalidSink> {
+        let chosen = self.kinds.as_deref().map(Kinds::of);
+        let unfit = chosen.unwrap_or(Kinds::COMMON).without(Kinds::COMMON);
+        match target {
+            Target::Kafka(kafka) => Ok(kafka.kinds(chosen.unwrap_or(Kinds::CONTENT))),
+            _ if unfit.has_any(Kinds::ALL) => Err(InvalidSink::Other(format!(
+                "only Kafka takes {}, and this is {sink}",
+                unfit.names()
+            ))),
+            Target::ClickHouse(_) => Ok(chosen.unwrap_or(Kinds::COMMON).with(Kinds::STATE)),
+            _ => Ok(chosen.unwrap_or(Kinds::DEFAULT).with(Kinds::STATE)),
+        }
+    }
+
     fn left_over(&self) -> Option<&'static str> {
         macro_rules! first_set {
             ($($option:ident),*) => { None$(.or(self.$option.as_ref().map(|_| stringify!($option))))* };
         }
-        first_set!(prefix, jetstream, stream, max_age, replicas, peers, token).or(first_set!(
-            credentials_file,
-            ca_file,
-            cert_file,
-            key_file
-        ))
+        first_set!(prefix, jetstream, stream, max_age, replicas, peers, token)
+            .or(first_set!(credentials_file, ca_file, cert_file, key_file))
+            .or(first_set!(topics, partitions, min_in_sync, retention, options, flush, compression))
     }
+}
+
+fn parse_url(url: &str) -> Result<SecretUrl, InvalidSink> {
+    url.parse().map_err(|error| InvalidSink::Url(format!("is malformed: {error}")))
 }
 
 fn file_path(text: &str) -> Result<PathBuf, InvalidSink> {

@@ -7,9 +7,15 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use slotweir_support::SecretUrl;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{InvalidSink, SinkConfig, config::Target, sinks::nats::NatsConfig, spool};
+use crate::{
+    InvalidSink, SinkConfig,
+    config::Target,
+    sinks::{nats::NatsConfig, parquet::ParquetConfig},
+    spool,
+};
 
 pub(crate) const RULE: &str = "1 to 128 letters, digits, `-`, `_` or `.`, with no `.` first";
 const LONGEST: usize = 128;
@@ -26,11 +32,12 @@ pub(crate) fn default_name(target: &Target) -> String {
     let tidy = |text: &str, most| text.chars().filter(|c| is_safe_char(*c)).take(most).collect();
     match target {
         Target::Stdout => "stdout".to_owned(),
-        Target::File(path) => {
+        Target::File(path) | Target::Parquet(ParquetConfig { folder: path, .. }) => {
+            let kind = if matches!(target, Target::File(_)) { "file" } else { "parquet" };
             let path: PathBuf =
                 path.components().filter(|part| *part != Component::CurDir).collect();
             let file: String = tidy(&path.file_name().unwrap_or_default().to_string_lossy(), 40);
-            format!("file-{file}-{:08x}", xxh3_64(path.as_os_str().as_bytes()) as u32)
+            format!("{kind}-{file}-{:08x}", xxh3_64(path.as_os_str().as_bytes()) as u32)
         }
         Target::Nats(nats) => {
             let url = nats.url.expose();
@@ -41,7 +48,19 @@ pub(crate) fn default_name(target: &Target) -> String {
             }
             tidy(&name, LONGEST)
         }
+        Target::Kafka(kafka) => {
+            tidy(&server_name("kafka", &kafka.cluster.url, &kafka.prefix), LONGEST)
+        }
+        Target::ClickHouse(config) => {
+            tidy(&server_name("clickhouse", &config.url, &config.schema().database), LONGEST)
+        }
     }
+}
+
+fn server_name(kind: &str, url: &SecretUrl, place: &str) -> String {
+    let host = url.expose().host_str().unwrap_or_default().replace(':', "_");
+    let port = url.expose().port().map(|port| format!("-{port}")).unwrap_or_default();
+    format!("{kind}-{host}{port}-{place}")
 }
 
 /// Refuses sinks that would share a name. Case does not count, as on some file systems.

@@ -1,8 +1,11 @@
 //! The sinks themselves. A new one implements [`Sink`], gets a [`Target`], and joins the
 //! conformance suite.
 
+pub mod clickhouse;
 mod file;
+pub mod kafka;
 pub mod nats;
+pub mod parquet;
 mod pipe;
 mod torn_line;
 
@@ -14,7 +17,10 @@ use std::{
 use anyhow::Context;
 use slotweir_events::Format;
 
-use self::{file::FileSink, nats::NatsSink, pipe::PipeSink};
+use self::{
+    clickhouse::ClickHouseSink, file::FileSink, kafka::KafkaSink, nats::NatsSink,
+    parquet::ParquetSink, pipe::PipeSink,
+};
 use crate::{SinkConfig, config::Target, delivery::Sink};
 
 /// Fails on what the user must mend first. Servers are not contacted.
@@ -33,6 +39,13 @@ pub fn open(config: &SinkConfig) -> anyhow::Result<(Box<dyn Sink>, Format)> {
             }
         }
         Target::Nats(nats) => Box::new(NatsSink::new(nats, format)?),
+        Target::Kafka(kafka) => Box::new(KafkaSink::new(kafka, format, config.kinds)),
+        Target::Parquet(parquet) => {
+            return Ok((Box::new(ParquetSink::open(parquet)?), Format::RowBinary));
+        }
+        Target::ClickHouse(clickhouse) => {
+            return Ok((Box::new(ClickHouseSink::new(clickhouse)?), Format::RowBinary));
+        }
     };
     Ok((sink, format))
 }

@@ -32,7 +32,7 @@ const FIXED: &[(&str, &str)] =
 
 #[derive(Clone)]
 pub struct Kafka {
-    cluster: Cluster,
+    pub cluster: Cluster,
     topic: String,
 }
 
