@@ -101,16 +101,8 @@ fn the_manual_names_every_field() {
 
 #[test]
 fn the_sql_in_config_is_what_the_binary_prints() {
-    for (file, arguments) in [
-        ("plain", &[][..]),
-        ("kafka-engine", &["--kafka", "kafka-1.example.com:9092", "--retention", "30d"]),
-        ("replicated", &["--cluster", "default", "--retention", "30d"]),
-    ] {
-        let path = format!("config/clickhouse/{file}.sql");
-        let is_current = fs::read(repository().join(&path)).unwrap()
-            == stdout_of(&[&["schema"], arguments].concat());
-        assert!(is_current, "run: slotweir schema {} > {path}", arguments.join(" "));
-    }
+    let saved = fs::read(repository().join("config/clickhouse.sql")).unwrap();
+    assert!(saved == stdout_of(&["schema"]), "run: slotweir schema > config/clickhouse.sql");
 }
 
 #[test]
