@@ -34,9 +34,9 @@ use super::{
 };
 
 /// Blocks gather into row groups of this size, over all four tables.
-const GROUP_BYTES: usize = 24 << 20;
+const GROUP_BYTES: usize = 16 << 20;
 /// Each holds its rows and their encoding, so this bounds the memory on any number of cores.
-const MAX_GROUPS_AT_ONCE: usize = 6;
+const MAX_GROUPS_AT_ONCE: usize = 4;
 
 pub struct Files {
     tables: Vec<Table>,
@@ -59,6 +59,8 @@ impl Files {
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_statistics_enabled(EnabledStatistics::Chunk)
+            // A page is held as eight bytes a value until it is full.
+            .set_data_page_size_limit(256 << 10)
             .build();
         let table = |(name, rows): (&str, RecordBatch)| {
             let draft = drafts.join(name);
@@ -122,10 +124,11 @@ impl Files {
             table.groups += usize::from(has_rows);
         }
         let work = move || {
-            let tables = writers.into_iter().enumerate();
-            tables
-                .map(|(at, writers)| encode(blocks.iter().map(|rows| &rows[at]), writers))
-                .collect()
+            let table = |(at, writers)| {
+                let batches = blocks.iter().map(|rows: &Rows| -> &RecordBatch { &rows[at] });
+                encode(&Vec::from_iter(batches.filter(|batch| batch.num_rows() > 0)), writers)
+            };
+            writers.into_iter().enumerate().map(table).collect()
         };
         self.encoding.push_back(thread::Builder::new().spawn(work)?);
         Ok(())
@@ -149,17 +152,23 @@ impl Files {
     }
 }
 
-fn encode<'a>(
-    batches: impl Iterator<Item = &'a RecordBatch>,
-    mut writers: Vec<ArrowColumnWriter>,
+/// One column at a time, since a writer holds many times its values until it is closed.
+fn encode(
+    batches: &[&RecordBatch],
+    writers: Vec<ArrowColumnWriter>,
 ) -> Result<Vec<ArrowColumnChunk>> {
-    for batch in batches.filter(|batch| batch.num_rows() > 0) {
-        let mut writers = writers.iter_mut();
-        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            for (leaf, writer) in compute_leaves(field, array)?.iter().zip(&mut writers) {
-                writer.write(leaf)?;
-            }
+    let (mut unused, mut chunks) = (writers.into_iter(), Vec::new());
+    let fields = batches.first().map(|batch| batch.schema_ref().fields());
+    for (at, field) in fields.into_iter().flatten().enumerate() {
+        let mut writers = Vec::new();
+        for batch in batches {
+            let leaves = compute_leaves(field, batch.column(at))?;
+            writers.extend(unused.by_ref().take(leaves.len() - writers.len()));
+            leaves.iter().zip(&mut writers).try_for_each(|(leaf, writer)| writer.write(leaf))?;
+        }
+        for writer in writers {
+            chunks.push(writer.close()?);
         }
     }
-    writers.into_iter().map(ArrowColumnWriter::close).collect()
+    Ok(chunks)
 }

@@ -33,6 +33,8 @@ use self::{
 };
 use crate::{History, Request};
 
+/// Encoding is the slower half, so more blocks being read would only hold memory.
+const MAX_READERS: usize = 4;
 const TIP_POLL: Duration = Duration::from_millis(400);
 /// At the tip, rows wait no longer than this for their file.
 const MAX_FILE_AGE: Duration = Duration::from_mins(1);
@@ -172,8 +174,13 @@ impl Extraction {
     async fn fetch_available(&self, chain: &Chain<'_>, next: Slot) -> anyhow::Result<()> {
         let tip = chain.history.tip().await?;
         let slots = next..tip.map_or(chain.end, |tip| chain.end.min(tip + 1)).max(next);
-        let request =
-            Request { slots, tip, programs: None, window: self.workers + 1, is_strict: true };
+        let request = Request {
+            slots,
+            tip,
+            programs: None,
+            window: self.workers.min(MAX_READERS) + 1,
+            is_strict: true,
+        };
         chain.history.fetch(&request, chain).await
     }
 }
