@@ -2,6 +2,7 @@
 
 mod accounts;
 mod backpressure;
+mod bench;
 mod chaos;
 mod checkpoints;
 mod connections;

@@ -59,6 +59,7 @@ impl Call {
 
 impl Buffers {
     /// Calls may be pushed in any order.
+    #[inline(always)]
     pub(crate) fn push_call(
         &mut self,
         position: Position,
@@ -100,7 +101,9 @@ impl Buffers {
     }
 
     pub(crate) fn order_calls(&mut self) -> Result<(), Fault> {
-        self.calls.sort_unstable_by_key(|call| (call.ix, call.inner));
+        self.calls.sort_unstable_by_key(|call| {
+            u32::from(call.ix) << 16 | call.inner.map_or(0, |inner| u32::from(inner) + 1)
+        });
         let mut previous: Option<&Call> = None;
         for call in &self.calls {
             let follows = |before: &Call| before.ix == call.ix && before.inner < call.inner;

@@ -11,26 +11,24 @@ pub struct Signature(pub [u8; 64]);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("not {0} bytes of base58")]
-pub struct InvalidKey(usize);
+pub struct InvalidKey(pub(crate) usize);
+
+impl Signature {
+    pub fn from_base58(text: &[u8]) -> Result<Self, InvalidKey> {
+        let mut bytes = [0; 64];
+        five8::decode_64(text, &mut bytes).map_err(|_| InvalidKey(64))?;
+        Ok(Self(bytes))
+    }
+
+    pub fn push_base58(&self, out: &mut Vec<u8>) {
+        let mut text = [0; five8::BASE58_ENCODED_64_MAX_LEN];
+        let length = five8::encode_64(&self.0, &mut text);
+        out.extend_from_slice(&text[..length.into()]);
+    }
+}
 
 macro_rules! base58_text {
-    ($name:ident, $bytes:literal, $longest:literal, $decode:ident, $encode:ident) => {
-        impl $name {
-            #[inline]
-            pub fn from_base58(text: &[u8]) -> Result<Self, InvalidKey> {
-                let mut bytes = [0; $bytes];
-                five8::$decode(text, &mut bytes).map_err(|_| InvalidKey($bytes))?;
-                Ok(Self(bytes))
-            }
-
-            #[inline]
-            pub fn push_base58(&self, out: &mut Vec<u8>) {
-                let mut text = [0; $longest];
-                let length = five8::$encode(&self.0, &mut text);
-                out.extend_from_slice(&text[..length.into()]);
-            }
-        }
-
+    ($name:ident) => {
         impl FromStr for $name {
             type Err = InvalidKey;
 
@@ -41,7 +39,7 @@ macro_rules! base58_text {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let mut text = Vec::with_capacity($longest);
+                let mut text = Vec::with_capacity(five8::BASE58_ENCODED_64_MAX_LEN);
                 self.push_base58(&mut text);
                 f.pad(&String::from_utf8_lossy(&text))
             }
@@ -67,8 +65,8 @@ macro_rules! base58_text {
     };
 }
 
-base58_text!(Key, 32, 44, decode_32, encode_32);
-base58_text!(Signature, 64, 88, decode_64, encode_64);
+base58_text!(Key);
+base58_text!(Signature);
 
 /// The programs that the formats themselves refer to.
 pub mod programs {

@@ -63,6 +63,7 @@ enum Line<'a> {
     Other,
 }
 
+#[inline(always)]
 fn classify(line: &[u8]) -> Line<'_> {
     let Some(rest) = line.strip_prefix(b"Program ") else {
         return if line == b"Log truncated" { Line::Truncated } else { Line::Other };
@@ -88,23 +89,18 @@ impl Buffers {
         let Self { logs, unescaped, calls, keys, written, .. } = self;
         let mut stack: [(usize, &[u8]); MAX_HEIGHT] = Default::default();
         let (mut depth, mut next) = (0, 0);
-        // Most calls go to the program of the call before, so its spelling is worth keeping.
-        let mut last_invoked: (&[u8], Key) = (&[b'1'; 32], Key::default());
         for (line, text) in logs.iter().enumerate() {
             match classify(text.text(frame, unescaped)) {
                 Line::Written(kind) if depth > 0 => {
                     written.push(Written { call: stack[depth - 1].0 as u16, kind, line });
                 }
                 Line::Invoke { program, height } => {
-                    if program != last_invoked.0 {
-                        let Ok(key) = Key::from_base58(program) else { return };
-                        last_invoked = (program, key);
-                    }
+                    let Ok(invoked) = Key::from_base58(program) else { return };
                     // Precompiles log nothing, so a top-level line may be for a later instruction.
                     let candidates = calls[next..].iter().take_while(|call| call.inner.is_none());
                     let reach = if height == 1 { candidates.count() } else { 1 };
                     let found = calls[next..].iter().take(reach).position(|call| {
-                        keys[usize::from(call.program)] == last_invoked.1
+                        keys[usize::from(call.program)] == invoked
                             && call.inner.is_none() == (height == 1)
                     });
                     let Some(skipped) = found.filter(|_| height == depth + 1) else { return };

@@ -49,11 +49,10 @@ pub struct Buffers {
     pub config: TransactionConfig,
     pub return_data: Option<(Key, Vec<u8>)>,
     pub rewards: Vec<Reward>,
+    pub message_hash: Option<Key>,
     pub(crate) logs: Vec<LogLine>,
     /// Log lines that could not be borrowed from the frame.
     pub(crate) unescaped: Vec<u8>,
-    /// Where in the frame each token balance spelt its mint and owner.
-    spellings: Vec<[Range<usize>; 2]>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -153,7 +152,7 @@ impl Buffers {
         (self.version, self.header, self.recent_blockhash, self.config) = Default::default();
         (self.loaded_writable, self.loaded_readonly, self.has_inner_calls) = Default::default();
         (self.fee, self.error, self.return_data) = Default::default();
-        (self.compute_units, self.cost_units) = (None, None);
+        (self.compute_units, self.cost_units, self.message_hash) = (None, None, None);
         self.signatures.clear();
         self.keys.clear();
         self.calls.clear();
@@ -166,53 +165,48 @@ impl Buffers {
         self.rewards.clear();
         self.logs.clear();
         self.unescaped.clear();
-        self.spellings.clear();
     }
 
-    /// Joins the two lists. Keys repeat a lot in them, so each spelling is decoded once.
+    /// Joins the two lists.
+    #[inline(always)]
     pub(crate) fn push_balance(
         &mut self,
         frame: &[u8],
         moment: Moment,
         entry: BalanceEntry,
     ) -> Result<(), Fault> {
-        let (mint, owner) = (&frame[entry.mint.clone()], &frame[entry.owner.clone()]);
-        let spelt = |at: usize, field: usize| &frame[self.spellings[at][field].clone()];
-        let known = 0..self.token_balances.len();
-        let same_account = |&at: &usize| self.token_balances[at].account == entry.account;
-        let joined = (known.clone().filter(same_account))
-            .find(|&at| spelt(at, 0) == mint && spelt(at, 1) == owner);
-        let at = match joined {
-            Some(at) => at,
-            None if known.end == 2 * MAX_KEYS => {
-                return Err(Fault::TooMany { what: "token balances", limit: known.end });
+        let BalanceEntry { account, decimals, amount, .. } = entry;
+        let mint = Key::from_base58(&frame[entry.mint])?;
+        let owner = if entry.owner.is_empty() {
+            None
+        } else {
+            Some(Key::from_base58(&frame[entry.owner])?)
+        };
+        let balances = &mut self.token_balances;
+        let is_same = |known: &TokenBalance| {
+            known.account == account && known.mint == mint && known.owner == owner
+        };
+        let balance = match balances.iter().position(is_same) {
+            Some(at) => &mut balances[at],
+            None if balances.len() == 2 * MAX_KEYS => {
+                return Err(Fault::TooMany { what: "token balances", limit: balances.len() });
             }
             None => {
-                let twin = |field, text| known.clone().find(|&at| spelt(at, field) == text);
-                let balance = TokenBalance {
-                    account: entry.account,
-                    mint: match twin(0, mint) {
-                        Some(at) => self.token_balances[at].mint,
-                        None => Key::from_base58(mint)?,
-                    },
-                    owner: match twin(1, owner) {
-                        Some(at) => self.token_balances[at].owner,
-                        None if owner.is_empty() => None,
-                        None => Some(Key::from_base58(owner)?),
-                    },
-                    program: TokenProgram::from_base58(&frame[entry.program]),
-                    decimals: entry.decimals,
+                let program = TokenProgram::from_base58(&frame[entry.program]);
+                balances.push_mut(TokenBalance {
+                    account,
+                    mint,
+                    owner,
+                    program,
+                    decimals,
                     before: None,
                     after: None,
-                };
-                self.token_balances.push(balance);
-                self.spellings.push([entry.mint, entry.owner]);
-                known.end
+                })
             }
         };
         match moment {
-            Moment::Before => self.token_balances[at].before = Some(entry.amount),
-            Moment::After => self.token_balances[at].after = Some(entry.amount),
+            Moment::Before => balance.before = Some(amount),
+            Moment::After => balance.after = Some(amount),
         }
         Ok(())
     }

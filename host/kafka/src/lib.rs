@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use anyhow::{anyhow, bail, ensure};
 use percent_encoding::percent_decode_str;
-use rdkafka::{ClientConfig, admin::AdminClient, client::DefaultClientContext, config::RDKafkaLogLevel, error::KafkaError};
+use rdkafka::{
+    ClientConfig, admin::AdminClient, client::DefaultClientContext, config::RDKafkaLogLevel,
+    error::KafkaError,
+};
 use serde::Deserialize;
 use serde_json::Value;
 use slotweir_support::{Secret, SecretUrl};

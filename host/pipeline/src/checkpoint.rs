@@ -7,6 +7,7 @@ use rangemap::RangeMap;
 use redis::{AsyncConnectionConfig, aio::MultiplexedConnection};
 use serde::{Deserialize, Serialize};
 use slotweir_chain::Slot;
+use slotweir_events::Gap;
 use slotweir_support::{SecretUrl, read_if_present, write_atomically};
 
 use crate::{Settings, cursor::Ledger, plugins::ObjectId, stored::Stored};
@@ -18,6 +19,8 @@ pub struct Checkpoint {
     pub ledger: Ledger,
     /// Which plugin set made each slot's rows, so that a replay can tell what to retract.
     pub decoded_by: RangeMap<Slot, ObjectId>,
+    /// Gaps that sinks may have been told of since the ledger stood so.
+    pub reported: Vec<Gap>,
 }
 
 impl Stored for Checkpoint {

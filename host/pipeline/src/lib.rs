@@ -6,18 +6,27 @@
 
 mod checkpoint;
 mod cursor;
+mod endpoints;
 mod fetch;
 mod generations;
+mod group;
 mod outlets;
 mod pipeline;
 mod plugins;
+mod publisher;
 mod queue;
 mod recent;
+mod rehearsal;
+mod saver;
 mod sequencer;
 mod settings;
 mod stored;
+mod watch;
 mod worker;
+mod write_ahead;
 
-pub use pipeline::{Handle, Pipeline, Status};
+pub use pipeline::{Handle, Pipeline, lock_data_dir};
 pub use plugins::{Change, Difference, Load, Replay, ReplayRequest, Trial};
+pub use rehearsal::Rehearsal;
 pub use settings::{Accounts, CheckpointSettings, Repair, Settings, Transactions};
+pub use watch::{Cause, Finding, Sample, SinkReport, SinkSample, SourceReport, Status, diagnose};

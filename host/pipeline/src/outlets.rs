@@ -13,6 +13,7 @@ use crate::{
     cursor::{Cursor, Debt, Event, Output, Rows},
     publisher::Publisher,
     queue::WorkQueue,
+    watch::{Lanes, Meters, Tap},
 };
 
 /// Queues free memory by the batch.
@@ -30,6 +31,8 @@ pub struct Outlets {
     /// What any sink takes.
     kinds: Kinds,
     pub publisher: Publisher,
+    pub meters: Meters,
+    pub tap: Tap,
     /// Whether RPC could give a sink again all that it misses.
     pub can_refill: bool,
     /// Counts the times that events were given up, which voids unconfirmed checkpoints.
@@ -43,8 +46,9 @@ struct Port {
     encoder: usize,
     /// The last one that the outlet took.
     token: u64,
-    /// Refused by the outlet. Intake is paused while there is any.
-    held: VecDeque<Encoded>,
+    /// Refused by the outlet. Intake is paused while there is any. Each with what shedding it would drop.
+    held: VecDeque<(Encoded, Lanes)>,
+    shed: Lanes,
     /// It was full, and its events go into a gap until it has recovered.
     is_dropping: bool,
     /// Events that no refill would bring back, kept for when it has recovered.
@@ -74,6 +78,7 @@ impl Outlets {
                 encoder,
                 token: 0,
                 held: VecDeque::new(),
+                shed: Lanes::default(),
                 is_dropping: false,
                 deferred: VecDeque::new(),
             }
@@ -85,6 +90,8 @@ impl Outlets {
             encoders,
             kinds,
             publisher: Publisher::new(queue),
+            meters: Meters::default(),
+            tap: Tap::default(),
             can_refill: false,
             losses: 0,
         }
@@ -108,6 +115,10 @@ impl Outlets {
 
     pub fn tokens(&self) -> Vec<u64> {
         self.ports.iter().map(|port| port.token).collect()
+    }
+
+    pub fn shed(&self) -> impl Iterator<Item = Lanes> {
+        self.ports.iter().map(|port| port.shed)
     }
 
     pub fn send(&mut self, outputs: &mut Vec<Output>, cursor: &mut Cursor) {
@@ -143,6 +154,10 @@ impl Outlets {
                         self.status(*slot, Some(block.parent), status, &stamp);
                     }
                 }
+            }
+            if audience.is_none() {
+                self.meters.note(&event, &stamp);
+                self.tap.offer(event, stamp);
             }
         }
         self.dispatch(audience.as_deref(), cursor);
@@ -204,13 +219,14 @@ impl Outlets {
     }
 
     fn dispatch(&mut self, only: Option<&str>, cursor: &mut Cursor) {
+        let received_at = self.meters.oldest_receipt.take();
         for (at, (encoder, routings)) in
             self.encoders.iter_mut().enumerate().filter(|(_, (encoder, _))| encoder.count() > 0)
         {
             let batch = encoder.take();
             for (sink, port) in self.ports.iter_mut().enumerate() {
                 if port.encoder == at && only.is_none_or(|name| name == port.outlet.name()) {
-                    port.push(&batch, routings, sink, cursor);
+                    port.push(&batch, routings, sink, received_at, cursor);
                 }
             }
             routings.clear();
@@ -223,13 +239,13 @@ impl Outlets {
         for port in &mut self.ports {
             if port.is_dropping && port.outlet.fill() < RECOVERED_BELOW {
                 port.is_dropping = false;
-                port.held.append(&mut port.deferred);
+                port.held.extend(port.deferred.drain(..).map(|batch| (batch, Lanes::default())));
                 cursor.report_open_gaps(Some(port.outlet.name().into()));
             }
             while port
                 .held
                 .front()
-                .is_some_and(|batch| port.outlet.offer(port.token + 1, batch.clone()).is_ok())
+                .is_some_and(|(batch, _)| port.outlet.offer(port.token + 1, batch.clone()).is_ok())
             {
                 port.held.pop_front();
                 port.token += 1;
@@ -247,7 +263,9 @@ impl Outlets {
                 port.outlet.name()
             );
             port.is_dropping = true;
-            std::mem::take(&mut port.held).iter().for_each(|batch| port.give_up(batch, cursor));
+            for (batch, lanes) in std::mem::take(&mut port.held) {
+                port.give_up(&batch, lanes, cursor);
+            }
         }
     }
 
@@ -271,7 +289,16 @@ impl Outlets {
 }
 
 impl Port {
-    fn push(&mut self, batch: &Encoded, routings: &[Routing], sink: usize, cursor: &mut Cursor) {
+    fn push(
+        &mut self,
+        batch: &Encoded,
+        routings: &[Routing],
+        sink: usize,
+        received_at: Option<u64>,
+        cursor: &mut Cursor,
+    ) {
+        let mut lanes =
+            if self.sheds { Lanes::of(batch, routings, sink) } else { Lanes::default() };
         let sheds_low_lane =
             self.sheds && !self.is_dropping && self.outlet.fill() >= SHED_LOW_LANE_AT;
         let batch = if sheds_low_lane || !routings.iter().all(|routing| routing.reaches(sink)) {
@@ -287,18 +314,25 @@ impl Port {
                 !is_shed
             });
             self.owe(&shed, cursor);
+            if sheds_low_lane {
+                self.shed.low += std::mem::take(&mut lanes.low);
+            }
             kept
         } else {
             batch.clone()
         };
         if self.is_dropping {
-            self.give_up(&batch, cursor);
+            self.give_up(&batch, lanes, cursor);
         } else if !batch.is_empty() {
-            self.held.push_back(batch);
+            self.held.push_back((batch, lanes));
+            if let Some(received_at) = received_at {
+                self.outlet.time(self.token + self.held.len() as u64, received_at);
+            }
         }
     }
 
-    fn give_up(&mut self, batch: &Encoded, cursor: &mut Cursor) {
+    fn give_up(&mut self, batch: &Encoded, lanes: Lanes, cursor: &mut Cursor) {
+        self.shed += lanes;
         // A status may be of a slot that is never confirmed, and which no refill could then pay for.
         let is_owed =
             |message: &Message<'_>| !is_irreplaceable(message) && message.kind != Kind::SlotStatus;

@@ -1,7 +1,6 @@
 //! Starts the parts, keeps time for them, and stops them without losing anything.
 
 use std::{
-    collections::BTreeMap,
     fs::{DirBuilder, File, TryLockError},
     os::unix::fs::DirBuilderExt,
     path::Path,
@@ -10,14 +9,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context as _, anyhow, bail, ensure};
+use anyhow::{Context as _, anyhow, bail};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use slotweir_chain::{Commitment, Slot};
-use slotweir_events::{Gap, GapReason, Routing};
-use slotweir_runtime::{Counts, PluginReport, PluginSet, Recipe, Sandbox, Selection};
-use slotweir_sinks::{Failure, Outlet, OutletStatus, check_names, check_spools};
-use slotweir_sources::{Context, Interest, RpcClient, Source, SourceMonitor, SourceStatus};
+use slotweir_chain::Slot;
+use slotweir_events::{Gap, GapReason};
+use slotweir_history::History;
+use slotweir_runtime::{PluginSet, Recipe, Sandbox, Selection};
+use slotweir_sinks::{Failure, Outlet, check_spools};
+use slotweir_sources::{Context, Interest, RpcClient, Source, SourceMonitor};
 use slotweir_support::{Budget, unix_micros};
 use tokio::{
     sync::{Notify, mpsc, watch},
@@ -29,16 +28,18 @@ use crate::{
     Settings,
     checkpoint::{Checkpoint, Store},
     cursor::{self, Cursor, Debt, Ending, Millis, Request},
+    endpoints::Endpoints,
     fetch,
     outlets::Outlets,
     plugins::{Library, Manager},
     queue::WorkQueue,
+    saver::Saver,
     sequencer::Sequencer,
+    watch::Attributed,
     worker,
 };
 
 const TICK: Duration = Duration::from_millis(25);
-const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(250);
 /// On shutdown, a sink that acknowledges nothing for this long has the rest spooled.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -49,6 +50,7 @@ pub struct Shared {
     pub queue: Arc<WorkQueue>,
     pub library: Arc<Library>,
     pub rpc: Option<RpcClient>,
+    pub history: History,
     pub manager: tokio::sync::Mutex<Manager>,
     /// Locked before the queue, never after.
     sequencer: Mutex<Sequencer>,
@@ -56,10 +58,10 @@ pub struct Shared {
     candidate: Mutex<Option<Arc<PluginSet>>>,
     interest: watch::Sender<Arc<Interest>>,
     requests: mpsc::UnboundedSender<Request>,
-    outlets: Vec<Arc<Outlet>>,
-    sources: Vec<Arc<SourceMonitor>>,
-    budget: Budget,
-    started: (Instant, Millis),
+    pub outlets: Vec<Arc<Outlet>>,
+    pub sources: Vec<Arc<SourceMonitor>>,
+    pub budget: Budget,
+    pub started: (Instant, Millis),
 }
 
 impl Shared {
@@ -94,7 +96,8 @@ impl Shared {
             let has_accounts = self.settings.has_grpc()
                 && interest.accounts.len() + interest.account_owners.len() > 0;
             sequencer.cursor.expect_accounts(has_accounts);
-            sequencer.outlets.can_refill = self.can_fetch() && !has_accounts;
+            sequencer.outlets.can_refill =
+                self.can_fetch() && !has_accounts && !self.settings.is_backfill;
             if **self.interest.borrow() != interest {
                 self.interest.send_replace(Arc::new(interest));
             }
@@ -128,16 +131,9 @@ impl Pipeline {
         bundled: Vec<Recipe>,
         configured: Vec<(String, Recipe)>,
     ) -> anyhow::Result<Self> {
-        check_names(&settings.sinks)?;
-        ensure!(
-            settings.sinks.len() <= Routing::MAX_SINKS,
-            "there are more than {} sinks",
-            Routing::MAX_SINKS
-        );
-        let rpc = settings.rpc().as_ref().map(RpcClient::new).transpose()?;
-        let source = |config| Source::new(config, settings.commitment, rpc.as_ref());
-        let sources = settings.sources.iter().map(source).collect::<anyhow::Result<Vec<_>>>()?;
-        let lock = lock(&settings.data_dir)
+        let settings = settings.fit_to_group()?;
+        let Endpoints { rpc, sources, history } = Endpoints::new(&settings)?;
+        let lock = lock_data_dir(&settings.data_dir)
             .with_context(|| format!("data dir {}", settings.data_dir.display()))?;
         let mut store = Store::new(&settings)?;
         let resumed = store.load().await?;
@@ -155,18 +151,25 @@ impl Pipeline {
         let outlets = settings.sinks.iter().map(open).collect::<anyhow::Result<Vec<_>>>()?;
 
         let started = (Instant::now(), unix_micros() / 1000);
-        let cursor = start_cursor(&settings, rpc.is_some(), resumed.as_ref(), started.1);
-        let sequencer = Sequencer::new(
+        let mut cursor = start_cursor(&settings, rpc.is_some(), resumed.as_ref(), started.1);
+        if settings.is_backfill {
+            cursor.become_backfill();
+        }
+        let queue = Arc::new(WorkQueue::new(generation));
+        let mut sequencer = Sequencer::new(
             cursor,
-            Outlets::new(outlets.iter().cloned().zip(&settings.sinks)),
+            Outlets::new(outlets.iter().cloned().zip(&settings.sinks), Arc::clone(&queue)),
             resumed,
         );
+        sequencer.group.to_slot = settings.to_slot;
+        sequencer.arrivals.firsts.resize(sources.len(), 0);
         let (requests, receiver) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
             selection,
-            queue: Arc::new(WorkQueue::new(generation)),
+            queue,
             library,
             rpc,
+            history,
             manager: manager.into(),
             sequencer: sequencer.into(),
             candidate: Mutex::default(),
@@ -203,7 +206,7 @@ impl Pipeline {
         Context {
             commitment: shared.settings.commitment,
             interest: shared.interest.subscribe(),
-            intake: shared.queue.clone(),
+            intake: shared.clone(),
             budget: shared.budget.clone(),
             shutdown: self.stop_sources.clone(),
         }
@@ -221,13 +224,16 @@ impl Pipeline {
         let workers =
             (0..shared.settings.workers.get()).map(spawn_worker).collect::<Result<Vec<_>, _>>()?;
         let context = self.context();
-        let mut sources: JoinSet<_> =
-            self.sources.drain(..).map(|source| source.run(context.clone())).collect();
-        let mut saver = Saver { store: &mut self.store, saved: None };
+        let run_source = |(number, source): (usize, Source)| {
+            let intake = Arc::new(Attributed { shared: Arc::clone(&shared), source: number });
+            source.run(Context { intake, ..context.clone() })
+        };
+        let mut sources: JoinSet<_> = self.sources.drain(..).enumerate().map(run_source).collect();
+        let mut saver = Saver::new(&shared, &mut self.store);
 
         let outcome = tokio::select! {
             outcome = supervise(&shared, &mut sources, &mut self.requests, &self.sink_progress) => outcome,
-            never = saver.keep_saving(&shared) => never,
+            never = saver.keep_saving() => never,
             () = shutdown => Ok(()),
         };
 
@@ -236,12 +242,13 @@ impl Pipeline {
         shared.queue.close();
         block_in_place(|| workers.into_iter().for_each(|worker| drop(worker.join())));
         shared.with_sequencer(|sequencer| sequencer.cursor.report_grown_gaps());
-        shared.with_sequencer(Sequencer::propose_checkpoint);
+        saver.save_and_propose().await;
         futures_util::future::join_all(
             shared.outlets.iter().map(|outlet| outlet.close(DRAIN_PATIENCE)),
         )
         .await;
-        let saved = saver.save(&shared).await;
+        // The first try may only find that a kept connection to Redis has died.
+        let saved = if saver.save().await.is_ok() { Ok(()) } else { saver.save().await };
         outcome.and(saved)
     }
 }
@@ -259,7 +266,7 @@ async fn supervise(
     loop {
         tokio::select! {
             Some(request) = requests.recv() => {
-                shared.rpc.clone().map(|rpc| fetches.spawn(fetch::serve(request, Arc::clone(shared), rpc)));
+                fetches.spawn(fetch::serve(request, Arc::clone(shared)));
                 continue;
             }
             Some(_) = fetches.join_next() => {}
@@ -281,11 +288,12 @@ async fn supervise(
         let (ending, has_retired) = shared.with_sequencer(|sequencer| {
             sequencer.tick(&shared.queue);
             is_paused = sequencer.is_paused;
-            let has_retired = sequencer
-                .cursor
-                .resume_from()
-                .is_some_and(|slot| shared.queue.generations().retire(slot));
-            (sequencer.cursor.ending().filter(|_| sequencer.is_delivered()), has_retired)
+            let oldest_live = sequencer.cursor.resume_from().or(sequencer.group.oldest_live());
+            let has_retired =
+                oldest_live.is_some_and(|slot| shared.queue.generations().retire(slot));
+            let patience = shared.settings.repair.give_up_after;
+            let ending = sequencer.cursor.ending().or(sequencer.group.ending(patience));
+            (ending.filter(|_| sequencer.is_delivered()), has_retired)
         });
         if has_retired {
             shared.update_interest();
@@ -300,10 +308,10 @@ async fn supervise(
 
 fn describe_gaps(shared: &Shared) -> anyhow::Error {
     shared.with_sequencer(|sequencer| {
-        let gaps: Vec<_> =
-            sequencer.cursor.ledger().gaps.iter().take(10).map(Gap::to_string).collect();
+        let gaps: Vec<_> = sequencer.gaps().iter().take(10).map(Gap::to_string).collect();
         let cause = match &sequencer.last_error {
             Some(error) => error,
+            None if sequencer.group.tip().is_some() => "only the publisher can repair or replay",
             None if shared.can_fetch() => "no refill can close them",
             None => "repair is off, or there is no RPC endpoint for it",
         };
@@ -311,35 +319,8 @@ fn describe_gaps(shared: &Shared) -> anyhow::Error {
     })
 }
 
-struct Saver<'a> {
-    store: &'a mut Store,
-    saved: Option<Checkpoint>,
-}
-
-impl Saver<'_> {
-    /// A checkpoint that cannot be written costs repeats after a restart, so the stream goes on.
-    async fn keep_saving(&mut self, shared: &Shared) -> anyhow::Result<()> {
-        loop {
-            if let Err(error) = self.save(shared).await {
-                shared.note_error(format!("{error:#}"));
-            }
-            shared.with_sequencer(Sequencer::propose_checkpoint);
-            tokio::time::sleep(if self.saved.is_some() { CHECKPOINT_INTERVAL } else { TICK }).await;
-        }
-    }
-
-    async fn save(&mut self, shared: &Shared) -> anyhow::Result<()> {
-        let newest =
-            shared.with_sequencer(|sequencer| sequencer.checkpoint(!self.store.outlives_spools()));
-        if let Some(checkpoint) = newest.filter(|newest| Some(newest) != self.saved.as_ref()) {
-            self.store.save(&checkpoint).await?;
-            self.saved = Some(checkpoint);
-        }
-        Ok(())
-    }
-}
-
-fn lock(data_dir: &Path) -> anyhow::Result<File> {
+/// Makes the folder, and keeps others out of it until the result is dropped.
+pub fn lock_data_dir(data_dir: &Path) -> anyhow::Result<File> {
     DirBuilder::new().recursive(true).mode(0o700).create(data_dir)?;
     let file = File::create(data_dir.join("lock"))?;
     match file.try_lock() {
@@ -363,7 +344,7 @@ fn start_cursor(
         retry_delay: repair.retry_delay.min(Duration::from_hours(1)).as_millis() as Millis,
         give_up_after: repair.give_up_after.as_millis() as Millis,
     };
-    let Some(Checkpoint { ledger, .. }) = resumed else {
+    let Some(Checkpoint { ledger, reported, .. }) = resumed else {
         return Cursor::start(cursor_settings, settings.from_slot, now);
     };
     let overruled =
@@ -381,64 +362,17 @@ fn start_cursor(
         tracing::warn!("forgetting the gaps of the sink {}, which is not configured", debt.scope);
         ledger.pay(&debt, 0..Slot::MAX);
     }
-    Cursor::resume(cursor_settings, ledger, now)
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Status {
-    pub uptime_seconds: u64,
-    pub commitment: Commitment,
-    /// The highest slot that is known to be confirmed.
-    pub tip: Option<Slot>,
-    pub complete_through: Option<Slot>,
-    pub gaps: Vec<Gap>,
-    pub slots_to_replay: u64,
-    /// Every sink is full, or one is that nothing could refill.
-    pub is_paused: bool,
-    pub intake_bytes: u64,
-    pub intake_capacity: u64,
-    pub transactions: Counts,
-    pub broken_frames: u64,
-    pub last_error: Option<String>,
-    pub rpc_calls: BTreeMap<String, u64>,
-    pub sources: Vec<SourceStatus>,
-    pub sinks: Vec<OutletStatus>,
-    pub plugins: Vec<PluginReport>,
+    let mut cursor = Cursor::resume(cursor_settings, ledger, now);
+    cursor.recalled = reported.clone();
+    cursor
 }
 
 impl Handle {
-    pub fn plugins(&self) -> Vec<PluginReport> {
-        let set = Arc::clone(&self.0.queue.generations().newest().set);
-        set.plugins().iter().map(|plugin| plugin.report()).collect()
-    }
-
-    pub fn status(&self) -> Status {
-        let (shared, plugins) = (&self.0, self.plugins());
-        shared.with_sequencer(|sequencer| {
-            let ledger = sequencer.cursor.ledger();
-            Status {
-                uptime_seconds: shared.started.0.elapsed().as_secs(),
-                commitment: shared.settings.commitment,
-                tip: ledger.span.as_ref().filter(|span| !span.is_empty()).map(|span| span.end - 1),
-                complete_through: ledger.complete_through(),
-                gaps: ledger.gaps.clone(),
-                slots_to_replay: ledger.replays.iter().map(|slots| slots.end - slots.start).sum(),
-                is_paused: sequencer.is_paused,
-                intake_bytes: shared.budget.used(),
-                intake_capacity: shared.budget.capacity(),
-                transactions: sequencer.counts,
-                broken_frames: sequencer.broken_frames,
-                last_error: sequencer.last_error.clone(),
-                rpc_calls: shared.rpc.as_ref().map(RpcClient::calls).unwrap_or_default(),
-                sources: shared.sources.iter().map(|source| source.status()).collect(),
-                sinks: shared.outlets.iter().map(|outlet| outlet.status()).collect(),
-                plugins,
-            }
-        })
-    }
-
     /// Gives up on the open gaps that end at or before `slot`, so that `complete_through` moves again.
     pub fn dismiss_gaps(&self, slot: Slot) -> Vec<Gap> {
-        self.0.with_sequencer(|sequencer| sequencer.cursor.dismiss(|gap| gap.to_slot <= slot))
+        self.0.with_sequencer(|sequencer| {
+            [sequencer.cursor.dismiss(|gap| gap.to_slot <= slot), sequencer.group.dismiss(slot)]
+                .concat()
+        })
     }
 }

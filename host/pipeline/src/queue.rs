@@ -8,15 +8,16 @@ use std::{
     },
 };
 
-use bytes::Bytes;
 use parking_lot::{Condvar, MappedMutexGuard, Mutex, MutexGuard};
 use slotweir_chain::Slot;
+use slotweir_history::Block;
 use slotweir_runtime::PluginSet;
 use slotweir_sources::{Intake, Signal};
 use tokio::sync::oneshot;
 
 use crate::{
     cursor::Job,
+    fetch::Decoded,
     generations::{Generation, Generations},
 };
 
@@ -28,24 +29,24 @@ const NO_SLOT: Slot = Slot::MAX;
 /// A frame comes with the set that its slot is pinned to.
 pub type Pinned = (Signal, Option<Arc<PluginSet>>);
 
-/// A block from RPC.
+/// A block from RPC or the archive.
 pub struct Fetched {
     pub job: Job,
-    pub slot: Slot,
-    pub payload: Bytes,
+    pub block: Block,
     pub received_at: u64,
     pub generation: Generation,
     /// For a replay: the set whose rows may need retracting.
     pub earlier: Option<Arc<PluginSet>>,
-    pub done: oneshot::Sender<anyhow::Result<()>>,
 }
+
+pub type Done = oneshot::Sender<anyhow::Result<Decoded>>;
 
 pub enum Work {
     /// The signals were put in the caller's buffer. Batches are numbered from 0.
     Live {
         number: u64,
     },
-    Fetched(Box<Fetched>),
+    Fetched(Box<Fetched>, Done),
 }
 
 pub struct WorkQueue {
@@ -56,7 +57,7 @@ pub struct WorkQueue {
 
 struct State {
     live: VecDeque<Pinned>,
-    fetched: VecDeque<Box<Fetched>>,
+    fetched: VecDeque<(Box<Fetched>, Done)>,
     generations: Generations,
     batches: u64,
     is_paused: bool,
@@ -82,8 +83,8 @@ impl WorkQueue {
         MutexGuard::map(self.state.lock(), |state| &mut state.generations)
     }
 
-    pub fn push_fetched(&self, fetched: Fetched) {
-        self.state.lock().fetched.push_back(Box::new(fetched));
+    pub fn push_fetched(&self, fetched: Fetched, done: Done) {
+        self.state.lock().fetched.push_back((Box::new(fetched), done));
         self.has_work.notify_one();
     }
 
@@ -108,8 +109,8 @@ impl WorkQueue {
         loop {
             if !state.is_paused {
                 let is_turn = !state.is_closed && (state.live.is_empty() || was_live);
-                if let Some(fetched) = state.fetched.pop_front_if(|_| is_turn) {
-                    return Some(Work::Fetched(fetched));
+                if let Some((fetched, done)) = state.fetched.pop_front_if(|_| is_turn) {
+                    return Some(Work::Fetched(fetched, done));
                 }
                 if !state.live.is_empty() {
                     let number = state.take_live(signals);
@@ -148,7 +149,7 @@ impl Intake for WorkQueue {
         let mut state = self.state.lock();
         let set = match &signal {
             Signal::Frame(frame) => Some(Arc::clone(&state.generations.pin(frame.slot).set)),
-            Signal::Opened(_) | Signal::Closed(_) => None,
+            Signal::Opened(_) | Signal::Assigned(_) | Signal::Closed(_) => None,
         };
         state.live.push_back((signal, set));
         drop(state);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use slotweir_chain::{ReadError, Slot, Visitor, geyser, json};
+use slotweir_chain::{ReadError, Slot, Visitor, car, geyser, json};
 use slotweir_sources::Wire;
 
 /// About a thousand DEX transactions, or one whole block.
@@ -21,12 +21,14 @@ pub struct Sample {
 pub struct Readers {
     json: json::Reader,
     geyser: geyser::Reader,
+    car: car::Reader,
 }
 
 impl Readers {
     pub fn read(&mut self, sample: &Sample, visitor: &mut impl Visitor) -> Result<(), ReadError> {
         match sample.wire {
             Wire::Json => self.json.read(&sample.payload, sample.slot, visitor),
+            Wire::Car => self.car.read(&sample.payload, visitor),
             Wire::Protobuf => self.geyser.read(&sample.payload, visitor),
         }
     }

@@ -1,7 +1,10 @@
 use std::{collections::BTreeSet, num::NonZeroUsize, path::PathBuf, time::Duration};
 
+use anyhow::ensure;
 use serde::Deserialize;
 use slotweir_chain::{Commitment, Key, Slot};
+use slotweir_events::{Kind, Kinds};
+use slotweir_history::ArchiveConfig;
 use slotweir_runtime::{PluginSet, Selection};
 use slotweir_sinks::SinkConfig;
 use slotweir_sources::{Interest, RpcConfig, SourceConfig};
@@ -17,6 +20,9 @@ pub struct Settings {
     pub intake_bytes: u64,
     pub sources: Vec<SourceConfig>,
     pub rpc: Option<RpcConfig>,
+    pub archive: ArchiveConfig,
+    /// There is no stream: all of `from_slot` to `to_slot` is fetched, at the pace of the sinks.
+    pub is_backfill: bool,
     pub sinks: Vec<SinkConfig>,
     pub repair: Repair,
     pub checkpoint: CheckpointSettings,
@@ -66,6 +72,32 @@ pub struct Accounts {
 }
 
 impl Settings {
+    /// With a Kafka source: refuses what only a publisher can do, and keeps its sinks from
+    /// publishing again what they read.
+    pub(crate) fn fit_to_group(mut self) -> anyhow::Result<Self> {
+        if !self.sources.iter().any(SourceConfig::is_kafka) {
+            return Ok(self);
+        }
+        ensure!(self.sources.len() == 1, "a kafka:// source must be the only source");
+        ensure!(
+            self.rpc.is_none(),
+            "a kafka:// source takes no RPC: its publisher repairs and replays"
+        );
+        ensure!(
+            self.from_slot.is_none(),
+            "a kafka:// source takes no first slot: it starts at its group's offsets, or else at the oldest record"
+        );
+        for sink in &mut self.sinks {
+            sink.kinds = sink.kinds.without(Kinds::RAW).without(Kinds::of(&[Kind::SlotStatus]));
+        }
+        Ok(self)
+    }
+
+    /// What any sink takes.
+    pub(crate) fn kinds(&self) -> Kinds {
+        self.sinks.iter().flat_map(|sink| sink.kinds.iter()).collect()
+    }
+
     pub(crate) fn selection(&self) -> Selection {
         Selection {
             include: self.transactions.include.iter().copied().collect(),

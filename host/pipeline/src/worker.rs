@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use rustc_hash::FxHashMap;
-use slotweir_chain::Notice;
 use slotweir_events::{Body, Routing, Row, TransactionRows};
 use slotweir_runtime::{Decoder, Item, PluginSet};
 use slotweir_sources::{Signal, Wire};
 
 use crate::{
+    fetch::Decoded,
+    group::Record,
     pipeline::Shared,
     queue::{Fetched, Pinned, Work},
     recent::{Readers, Sample},
@@ -24,7 +25,8 @@ struct Worker<'a> {
 
 pub fn run(shared: &Shared) {
     let set = Arc::clone(&shared.queue.generations().newest().set);
-    let decoder = Decoder::new(&set, Arc::clone(&shared.selection));
+    let decoder =
+        Decoder::new(&set, Arc::clone(&shared.selection)).with_kinds(shared.settings.kinds());
     drop(set);
     let mut worker = Worker { shared, readers: Readers::default(), decoder };
     let (mut signals, mut was_live) = (Vec::new(), false);
@@ -35,10 +37,9 @@ pub fn run(shared: &Shared) {
                 let batch = worker.live(&mut signals);
                 shared.with_sequencer(|sequencer| sequencer.accept(number, batch, &shared.queue));
             }
-            Work::Fetched(fetched) => {
-                let outcome = worker.fetched(&fetched);
+            Work::Fetched(fetched, done) => {
                 // The job may have been cancelled meanwhile.
-                let _ = fetched.done.send(outcome);
+                let _ = done.send(worker.fetched(*fetched));
             }
         }
     }
@@ -48,9 +49,14 @@ impl Worker<'_> {
     fn live(&mut self, signals: &mut Vec<Pinned>) -> Batch {
         let steps = signals.drain(..).map(|(signal, set)| match signal {
             Signal::Opened(session) => Step::Opened(session),
+            Signal::Assigned(assignment) => Step::Assigned(assignment),
             Signal::Closed(session) => Step::Closed(session),
             Signal::Frame(frame) => {
+                let record = (frame.offset.and(set.as_ref()))
+                    .map(|pinned| Record::open(&frame, Arc::clone(pinned), &self.shared.queue));
+                let set = record.as_ref().map(|record| &record.set).or(set.as_ref());
                 set.inspect(|set| self.decoder.switch_to(set));
+                self.decoder.begin_frame((frame.wire == Wire::Protobuf).then_some(&frame.payload));
                 let (first, transactions) =
                     (self.decoder.position(), self.decoder.counts.transactions);
                 let sample = Sample {
@@ -60,7 +66,7 @@ impl Worker<'_> {
                 };
                 let error = self.readers.read(&sample, &mut self.decoder).err();
                 let sample = (self.decoder.counts.transactions > transactions).then_some(sample);
-                Step::Frame { frame, items: self.decoder.position() - first, error, sample }
+                Step::Frame { frame, record, items: self.decoder.position() - first, error, sample }
             }
         });
         let steps = steps.collect();
@@ -71,24 +77,23 @@ impl Worker<'_> {
         }
     }
 
-    fn fetched(&mut self, fetched: &Fetched) -> anyhow::Result<()> {
-        let sample =
-            Sample { wire: Wire::Json, slot: Some(fetched.slot), payload: fetched.payload.clone() };
+    fn fetched(&mut self, fetched: Fetched) -> anyhow::Result<Decoded> {
+        let raw = &fetched.block;
+        let sample = Sample { wire: raw.wire, slot: Some(raw.slot), payload: raw.payload.clone() };
         self.decoder.switch_to(&fetched.generation.set);
+        self.decoder.begin_frame(None);
         let read = self.readers.read(&sample, &mut self.decoder);
         let mut items: Vec<_> = self.decoder.finish().collect();
         read.context("its block cannot be read")?;
-        let block = match items.pop() {
-            Some(Item::Notice(Notice::Block(block))) if block.slot == fetched.slot => block,
-            _ => bail!("the answer is not its block"),
-        };
+        let block = raw.info(match items.pop() {
+            Some(Item::Notice(notice)) => Some(notice),
+            _ => None,
+        })?;
         if let Some(earlier) = &fetched.earlier {
             self.add_retractions(&sample, earlier, &mut items)?;
         }
         let counts = std::mem::take(&mut self.decoder.counts);
-        self.shared
-            .with_sequencer(|sequencer| sequencer.accept_fetched(fetched, block, items, counts));
-        Ok(())
+        Ok(Decoded { fetched, block, items, counts })
     }
 
     /// Decoders are pure, so running the earlier set again shows what was sent.

@@ -4,7 +4,7 @@ use std::{ops::AddAssign, sync::Arc};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use slotweir_chain::{AccountUpdate, Key, Notice, Outcome, Parts, Transaction, Visitor, geyser};
+use slotweir_chain::{AccountUpdate, Call, Key, Notice, Outcome, Parts, Transaction, Visitor, geyser};
 use slotweir_events::{Account, AccountRows, Flat, Kind, Kinds, Raw, TransactionRows, Whole};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -156,6 +156,12 @@ impl Decoder {
         }
     }
 
+    /// `None` if no routed program is left among the current transaction's.
+    fn needs(&self) -> Option<Parts> {
+        let needs = self.mentioned.iter().map(|&(_, route)| self.set.route(route).needs);
+        Some(needs.reduce(Parts::union)? | self.parts_kept())
+    }
+
     fn run_plugins(&mut self) {
         self.loaded.sort_unstable();
         for lane in self.loaded.drain(..) {
@@ -171,6 +177,13 @@ impl Decoder {
 
 impl Visitor for Decoder {
     #[inline]
+    fn skims(&mut self, keys: &[Key]) -> bool {
+        let is_unwanted = self.select(keys).is_none();
+        self.counts.transactions += u64::from(is_unwanted);
+        is_unwanted
+    }
+
+    #[inline]
     fn admits(&mut self, outcome: Outcome) -> bool {
         self.counts.transactions += 1;
         self.counts.failed += u64::from(outcome == Outcome::Failed);
@@ -184,9 +197,13 @@ impl Visitor for Decoder {
         let routed =
             keys.iter().enumerate().filter_map(|(at, key)| Some((at, self.set.route_number(key)?)));
         self.mentioned.extend(routed);
-        let needs = self.mentioned.iter().map(|&(_, route)| self.set.route(route).needs);
-        let needs = needs.reduce(Parts::union).filter(|_| self.selection.allows(keys))?;
-        Some(needs | self.parts_kept())
+        self.needs().filter(|_| self.selection.allows(keys))
+    }
+
+    #[inline]
+    fn narrow(&mut self, calls: &[Call], _: Parts) -> Option<Parts> {
+        self.mentioned.retain(|&(key, _)| calls.iter().any(|call| usize::from(call.program) == key));
+        self.needs()
     }
 
     fn transaction(&mut self, transaction: Transaction<'_>) {

@@ -67,7 +67,8 @@ impl Pending {
             index: transaction.index,
             signature: *transaction.signature(),
             signer: *transaction.fee_payer(),
-            rows: Vec::new(),
+            // Nearly all have a row or two, and a first push would make room for four.
+ rows: Vec::with_capacity(2),
             whole: None,
         };
         self.items.push(Item::Transaction { rows, bank: transaction.bank, troubles: Vec::new() });

@@ -43,6 +43,9 @@ pub struct PluginSet {
     filters: Vec<usize>,
     routes: Vec<Route>,
     route_of: FxHashMap<Key, usize>,
+    /// For each first byte, a bit for each second byte modulo 64 that a routed program has. It
+    /// turns away nearly every key before it is hashed.
+    sieve: Vec<u64>,
     account_routes: FxHashMap<Key, Vec<usize>>,
 }
 
@@ -91,6 +94,8 @@ impl PluginSet {
             self.account_routes.entry(*owner).or_default().push(at);
         }
         for (position, program) in plugin.manifest.programs.iter().enumerate() {
+            self.sieve.resize(256, 0);
+            self.sieve[usize::from(program.id.0[0])] |= 1 << (program.id.0[1] % 64);
             let number = *self.route_of.entry(program.id).or_insert_with(|| {
                 self.routes.push(Route::default());
                 self.routes.len() - 1
@@ -139,7 +144,8 @@ impl PluginSet {
 
     #[inline]
     pub(crate) fn route_number(&self, program: &Key) -> Option<usize> {
-        self.route_of.get(program).copied()
+        let bits = self.sieve.get(usize::from(program.0[0]))?;
+        if bits >> (program.0[1] % 64) & 1 == 0 { None } else { self.route_of.get(program).copied() }
     }
 
     pub(crate) fn route(&self, number: usize) -> &Route {

@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 
 use crate::{
     Failure, Full,
+    latency::Stopwatch,
     queue::{Next, Queue, Receipt, SpoolState},
     spool::{Parcel, Reader, Spool, SpoolError},
 };
@@ -36,6 +37,7 @@ pub struct State {
     pub is_connected: bool,
     pub last_error: Option<String>,
     pub failure: Option<Failure>,
+    pub stopwatch: Stopwatch,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,6 +57,7 @@ impl Backlog {
             is_connected: false,
             last_error: None,
             failure: None,
+            stopwatch: Stopwatch::default(),
         };
         Self {
             name,

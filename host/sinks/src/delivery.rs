@@ -8,7 +8,7 @@ use std::{
 
 use futures_util::future::LocalBoxFuture;
 use slotweir_chain::Slot;
-use slotweir_support::Backoff;
+use slotweir_support::{Backoff, unix_micros};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -90,6 +90,7 @@ impl Feed<'_> {
     pub fn acknowledge(&self, number: u64) {
         let recovered = self.backlog.update(|state| {
             state.queue.acknowledge(number);
+            state.stopwatch.stop(state.queue.progress.acknowledged, unix_micros());
             state.last_error.take().is_some()
         });
         if recovered {

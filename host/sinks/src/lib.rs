@@ -4,14 +4,18 @@
 mod backlog;
 mod config;
 mod delivery;
+mod latency;
 mod names;
 mod outlet;
+mod probe;
 mod queue;
 mod sinks;
 mod spool;
 
 pub use config::{InvalidSink, SinkConfig};
 pub use delivery::Failure;
+pub use latency::Latency;
 pub use names::{check_names, check_spools};
 pub use outlet::{Outlet, OutletStatus};
 pub use queue::{Full, Progress};
+pub use sinks::clickhouse::{KafkaFeed, Schema};

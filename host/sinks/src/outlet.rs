@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Failure, Full, Progress, SinkConfig,
+    Failure, Full, Latency, Progress, SinkConfig,
     backlog::{Backlog, Phase},
     delivery,
     queue::{Queue, SpoolState},
@@ -48,6 +48,7 @@ pub struct OutletStatus {
     pub queued_bytes: u64,
     pub spooled_bytes: u64,
     pub acknowledged_slot: Option<Slot>,
+    pub latency: Latency,
 }
 
 impl Outlet {
@@ -103,6 +104,11 @@ impl Outlet {
         self.backlog.offer(token, batch)
     }
 
+    /// Before that batch is offered: when its latency began, in microseconds since the Unix epoch.
+    pub fn time(&self, token: u64, received_at: u64) {
+        self.backlog.state.lock().stopwatch.start(token, received_at);
+    }
+
     /// The share of memory and spool in use, from 0 to 1. It is 1 while batches are refused.
     pub fn fill(&self) -> f64 {
         self.backlog.state.lock().queue.fill()
@@ -139,6 +145,7 @@ impl Outlet {
             queued_bytes: queue.memory_bytes,
             spooled_bytes: queue.spool.bytes,
             acknowledged_slot: queue.highest_slot,
+            latency: state.stopwatch.latency.clone(),
         }
     }
 

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{bail, ensure};
 use serde::de::IgnoredAny;
-use slotweir_chain::{AccountUpdate, Key, Notice, Outcome, Parts, Transaction, Visitor};
+use slotweir_chain::{AccountUpdate, Call, Key, Notice, Outcome, Parts, Transaction, Visitor};
 use slotweir_events::{Encoder, Format};
 use slotweir_runtime::Decoder;
 use slotweir_sources::Wire;
@@ -32,6 +32,9 @@ pub struct Arguments {
     /// How often to run each stage. The median is shown
     #[arg(long, value_name = "N", default_value = "51")]
     rounds: NonZeroUsize,
+    /// Print the figures as one JSON object
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     plugins: PluginArguments,
 }
@@ -46,6 +49,10 @@ impl Visitor for ReadOnly<'_> {
 
     fn select(&mut self, keys: &[Key]) -> Option<Parts> {
         self.0.select(keys)
+    }
+
+    fn narrow(&mut self, calls: &[Call], selected: Parts) -> Option<Parts> {
+        self.0.narrow(calls, selected)
     }
 
     fn transaction(&mut self, transaction: Transaction<'_>) {
@@ -87,6 +94,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         times.sort_unstable();
         times[times.len() / 2].as_secs_f64() * 1e6 / counts.transactions as f64
     });
+    if arguments.json {
+        let figures = serde_json::json!({
+            "transactions": counts.transactions, "events": events, "plugins": set.plugins().len(),
+            "read": read, "plugins_micros": decoded - read, "encode": whole - decoded, "total": whole,
+        });
+        println!("{figures}");
+        return Ok(());
+    }
     let megabytes = chunks.iter().map(|chunk| chunk.bytes.len()).sum::<usize>() as f64 / 1e6;
     println!(
         "{megabytes:.1} MB, {} transactions, {} to {} plugins, {events} events",
@@ -94,18 +109,18 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         counts.routed,
         set.plugins().len()
     );
-    println!("{:24}µs a transaction", "");
+    println!("{:26}µs a transaction", "");
     for (stage, time) in [
         ("read and route", read),
         ("plugins", decoded - read),
         ("write JSON", whole - decoded),
         ("total", whole),
     ] {
-        println!("{stage:24}{time:8.2}");
+        println!("{stage:26}{time:8.2}");
     }
     if chunks.iter().all(|chunk| chunk.wire == Wire::Json) {
         println!(
-            "{:24}{skip:8.2}\n{:24}{:8.2}",
+            "{:26}{skip:8.2}\n{:26}{:8.2}",
             "serde_json, only skipping",
             "total over that",
             whole / skip

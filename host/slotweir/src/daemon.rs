@@ -8,6 +8,7 @@ pub use crate::config::RunArguments as Arguments;
 use crate::{
     config::{Config, SOCKET_NAME},
     control::Server,
+    monitor::Monitor,
     plugin_file::bundled_recipes,
 };
 
@@ -41,7 +42,8 @@ pub async fn open(config: &Config) -> anyhow::Result<(Pipeline, Server)> {
         config.recipes()?,
     )
     .await?;
-    let server = Server::start(&socket, pipeline.handle())
+    let monitor = Monitor::start(pipeline.handle(), &config.listen).await?;
+    let server = Server::start(&socket, monitor)
         .with_context(|| format!("control socket {}", socket.display()))?;
     Ok((pipeline, server))
 }
@@ -51,8 +53,8 @@ pub fn survive_file_size_limit() -> std::io::Result<()> {
     signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())).map(drop)
 }
 
-/// Listens from the moment that it is called. A second Ctrl-C does not wait for the drain.
-pub fn shutdown_signal() -> anyhow::Result<impl Future<Output = ()>> {
+/// SIGTERM or Ctrl-C. Listens from the moment that it is called.
+pub fn termination() -> std::io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
@@ -60,10 +62,19 @@ pub fn shutdown_signal() -> anyhow::Result<impl Future<Output = ()>> {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        tracing::info!("draining");
-        tokio::spawn(async move {
-            interrupt.recv().await;
-            std::process::exit(130);
+    })
+}
+
+/// The same, but a second Ctrl-C does not wait for the drain.
+pub fn shutdown_signal() -> anyhow::Result<impl Future<Output = ()>> {
+    let termination = termination()?;
+    Ok(async move {
+        termination.await;
+        tokio::spawn(async {
+            if tokio::signal::ctrl_c().await.is_ok() {
+                std::process::exit(130);
+            }
         });
+        tracing::info!("draining");
     })
 }

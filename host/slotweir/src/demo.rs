@@ -4,19 +4,17 @@ use std::{
     io::{self, IsTerminal},
     num::NonZeroU64,
     path::PathBuf,
-    time::Duration,
 };
 
 use slotweir_simchain::{Chain, Settings};
-use slotweir_sources::{Context, Delivery, Frame, Session, SessionId, Signal, Wire};
+use slotweir_sources::{Context, Delivery, Frame, SLOT_TIME, Session, SessionId, Signal, Wire};
 use slotweir_support::unix_micros;
 
 use crate::{
     config::{Config, parse_sinks},
     daemon,
+    monitor::Listen,
 };
-
-const SLOT_TIME: Duration = Duration::from_millis(400);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,9 +27,12 @@ pub struct Arguments {
     /// stdout, file:PATH or nats://HOST. May repeat [default: stdout]
     #[arg(long = "sink", value_name = "URL")]
     sinks: Vec<String>,
-    /// An empty folder, for trying `status` and `plugin` on it [default: a temporary one]
+    /// An empty folder, for trying `top`, `tail` and `plugin` on it [default: a temporary one]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// HOST:PORT for /metrics, /healthz and /readyz
+    #[arg(long, value_name = "ADDR", default_value = "off")]
+    listen: Listen,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
@@ -40,6 +41,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let data_dir = arguments.data_dir.unwrap_or_else(|| temporary.path().to_owned());
     let chain = Settings { seed: arguments.seed, ..Settings::default() };
     let mut config = Config::default();
+    config.listen = arguments.listen;
     config.from_slot = Some(chain.first_slot);
     config.to_slot = arguments.slots.map(|count| chain.first_slot.saturating_add(count.get() - 1));
     (config.sink, config.data_dir) = (parse_sinks(&arguments.sinks)?, Some(data_dir.clone()));
@@ -53,7 +55,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
 
     let (pipeline, _server) = daemon::open(&config).await?;
     eprintln!("This chain is simulated: none of its transactions is real.");
-    eprintln!("In another terminal, try: slotweir status --data-dir {}", data_dir.display());
+    eprintln!("In another terminal, try: slotweir top --data-dir {}", data_dir.display());
     let is_paced = arguments.slots.is_none() || io::stdout().is_terminal();
     tokio::spawn(feed(Chain::new(chain), pipeline.context(), is_paced));
     pipeline.run(shutdown).await
@@ -74,6 +76,7 @@ async fn feed(chain: Chain, context: Context, is_paced: bool) {
             session,
             wire: Wire::Json,
             slot: block.slot,
+            offset: None,
             payload: payload.into(),
             received_at: unix_micros(),
             reservation,

@@ -1,26 +1,31 @@
 //! The `slotweir` command.
 
+mod authoring;
 mod bench;
+mod check;
 mod cli;
 mod config;
 mod control;
 mod daemon;
 mod decode;
 mod demo;
+mod history;
+mod logging;
+mod monitor;
 mod plugin;
 mod plugin_file;
 mod record;
+mod schema;
 mod status;
+mod tail;
+mod top;
 
 use std::{
-    io::{self, IsTerminal},
-    panic,
+    io, panic,
     process::{self, ExitCode},
 };
 
 use clap::Parser;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
 use crate::cli::Command;
 
@@ -29,15 +34,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let levels = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
-    tracing_subscriber::fmt()
-        .with_env_filter(levels.with_env_var("SLOTWEIR_LOG").from_env_lossy())
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        // The default is to panic when stderr is a full disk.
-        .log_internal_errors(false)
-        .init();
+    logging::start();
     // A thread that died would stall the stream in silence. A restart loses nothing.
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |details| {
@@ -49,12 +46,19 @@ fn main() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = match command {
         Command::Decode(arguments) => decode::run(arguments),
+        Command::Schema(arguments) => schema::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
         Command::Run(arguments) => block_on(daemon::run(arguments)),
+        Command::Backfill(arguments) => block_on(history::backfill::run(arguments)),
+        Command::Extract(arguments) => block_on(history::extract::run(arguments)),
         Command::Demo(arguments) => block_on(demo::run(arguments)),
         Command::Record(arguments) => block_on(record::run(arguments)),
         Command::Plugin(command) => block_on(plugin::run(command)),
         Command::Status(arguments) => block_on(status::run(arguments)),
+        Command::Top(daemon) => block_on(top::run(daemon)),
+        Command::Tail(arguments) => block_on(tail::run(arguments)),
+        Command::Check(arguments) => block_on(check::run(arguments)),
+        Command::Completions { shell } => cli::print_completions(shell),
         Command::Dismiss(arguments) => block_on(status::dismiss(arguments)),
     };
     match outcome {

@@ -47,6 +47,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (shutdown, config) = (daemon::shutdown_signal()?, arguments.stream.read()?);
     let (settings, sandbox) = (config.settings()?, config.sandbox()?);
     ensure!(settings.sources.len() == 1, "a recording takes one source");
+    ensure!(!settings.sources[0].is_kafka(), "a recording would take partitions from the group");
     let source = Source::new(&settings.sources[0], settings.commitment, None)?;
     let recipes = bundled_recipes(&config.without)?
         .into_iter()
@@ -108,6 +109,7 @@ fn write(
             Signal::Opened(session) => {
                 is_filtered = matches!(session.delivery, Delivery::Unmarked(_))
             }
+            Signal::Assigned(_) => {}
             Signal::Closed(_) => tracing::debug!("the connection ended"),
             Signal::Frame(frame) => {
                 // Small frames are statuses, which run ahead of the transactions and behind them.

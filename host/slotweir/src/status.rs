@@ -7,12 +7,13 @@ use reqwest::Method;
 use serde::Serialize;
 use slotweir_chain::Slot;
 use slotweir_events::{Gap, printable};
-use slotweir_pipeline::Status;
+use slotweir_pipeline::{SinkReport, SourceReport, Status};
 use slotweir_runtime::PluginReport;
 
 use crate::{
     control::{Daemon, Dismissal},
     decode::undecoded_line,
+    monitor::Report,
 };
 
 const MAX_LINES_OF_A_LIST: usize = 10;
@@ -57,8 +58,19 @@ pub struct DismissArguments {
 }
 
 pub async fn run(Arguments { daemon, output }: Arguments) -> anyhow::Result<()> {
-    let status: Status = daemon.get("status").await?;
-    output.show(&status, |out| write_status(out, &status))
+    let report: Report = daemon.get("status").await?;
+    output.show(&report, |out| {
+        report.diagnosis.iter().try_for_each(|finding| writeln!(out, "{}", finding.sentence))?;
+        if report.diagnosis.is_empty() {
+            writeln!(out, "{}", Report::ALL_IS_WELL)?;
+        }
+        writeln!(out)?;
+        report
+            .listen
+            .iter()
+            .try_for_each(|address| writeln!(out, "metrics at http://{address}/metrics"))?;
+        write_status(out, &report.status)
+    })
 }
 
 pub async fn dismiss(
@@ -73,7 +85,7 @@ pub async fn dismiss(
     })
 }
 
-fn slot(slot: Option<Slot>) -> String {
+pub fn slot(slot: Option<Slot>) -> String {
     slot.map_or_else(|| "none".to_owned(), |slot| slot.to_string())
 }
 
@@ -92,9 +104,6 @@ fn write_status(out: &mut dyn Write, status: &Status) -> io::Result<()> {
         transactions.routed,
         ByteSize(status.intake_bytes)
     )?;
-    if status.is_paused {
-        writeln!(out, "intake is paused until a full sink has room")?;
-    }
     if status.slots_to_replay > 0 {
         writeln!(out, "{} slots to replay", status.slots_to_replay)?;
     }
@@ -104,21 +113,21 @@ fn write_status(out: &mut dyn Write, status: &Status) -> io::Result<()> {
     }
     write_error(out, status.last_error.as_ref())?;
     let state = |is_connected| if is_connected { "connected" } else { "NOT connected" };
-    for source in &status.sources {
+    for SourceReport { status: source, first_arrivals, .. } in &status.sources {
         let (url, reconnects) = (&source.url, source.reconnects);
         writeln!(
             out,
-            "source {url}: {}, slot {}, {reconnects} reconnects",
+            "source {url}: {}, slot {}, {first_arrivals} first arrivals, {reconnects} reconnects",
             state(source.connected),
             slot(source.highest_slot)
         )?;
         write_error(out, source.last_error.as_ref())?;
     }
-    for sink in &status.sinks {
+    for SinkReport { status: sink, lag_slots, .. } in &status.sinks {
         let (queued, spooled) = (ByteSize(sink.queued_bytes), ByteSize(sink.spooled_bytes));
         writeln!(
             out,
-            "sink {}: {}, {} events, {queued} queued, {spooled} spooled",
+            "sink {}: {}, {} events, {lag_slots} slots behind, {queued} queued, {spooled} spooled",
             sink.name,
             state(sink.connected),
             sink.events_delivered

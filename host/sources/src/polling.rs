@@ -28,12 +28,15 @@ pub struct Polling {
 /// A block that is on its way.
 type Fetch = (Slot, oneshot::Receiver<Result<Bytes, RpcError>>);
 
+pub fn interval(config: &SourceConfig) -> anyhow::Result<Duration> {
+    period("poll_interval", config.poll_interval, Duration::from_millis(200))
+}
+
 impl Polling {
     pub fn new(config: &SourceConfig, shared: Option<&RpcClient>) -> anyhow::Result<Self> {
         let own = config.implied_rpc().context("not an RPC endpoint")?;
         let rpc = RpcClient::beside(&own, shared, config.frame_limit()?)?;
-        let interval = period("poll_interval", config.poll_interval, Duration::from_millis(200))?;
-        Ok(Self { rpc, interval })
+        Ok(Self { rpc, interval: interval(config)? })
     }
 
     pub async fn serve(&self, outlet: &Outlet<'_>) -> Result<Infallible, Failure> {

@@ -1,6 +1,6 @@
 //! JSON-RPC subscriptions over a WebSocket: `blockSubscribe`, and Helius's `transactionSubscribe`.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{
@@ -11,7 +11,10 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use slotweir_chain::{Commitment, Slot, json::notification_slot};
-use tokio::net::TcpStream;
+use tokio::{
+    net::TcpStream,
+    time::{Instant, sleep_until},
+};
 use tokio_tungstenite::{
     Connector, MaybeTlsStream, WebSocketStream, connect_async_tls_with_config,
     tungstenite::{Error, Message, client::IntoClientRequest, protocol::WebSocketConfig},
@@ -38,6 +41,8 @@ pub struct Pubsub {
     frame_limit: usize,
     tls: Arc<rustls::ClientConfig>,
 }
+
+const OPTIONAL_REPLY_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Feed {
@@ -155,8 +160,19 @@ impl Pubsub {
                     json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
                 requests.send(call.to_string().into()).await.map_err(Failure::interrupted)?;
             }
+            // When RPC proves every slot, slot notifications only make that sooner.
+            let is_optional = method == "slotSubscribe" && self.proof == Proof::EverySlot;
+            let deadline = Instant::now() + OPTIONAL_REPLY_PATIENCE;
             while awaited > 0 {
-                match self.receive(stream).await? {
+                let received = tokio::select! {
+                    received = self.receive(stream) => received?,
+                    () = sleep_until(deadline), if is_optional => break,
+                };
+                match received {
+                    Received::Reply(Reply { error: Some(error), .. }) if is_optional => {
+                        tracing::warn!("going on without {method}: error {}", error.code);
+                        break;
+                    }
                     Received::Reply(Reply { error: Some(error), .. }) => {
                         return Err(refusal(method, &error));
                     }

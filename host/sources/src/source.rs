@@ -82,6 +82,11 @@ impl Source {
         Arc::clone(&self.monitor)
     }
 
+    pub fn kafka_cluster(&self) -> Option<slotweir_kafka::Cluster> {
+        let Transport::Kafka(kafka) = &self.transport else { return None };
+        Some(kafka.cluster.clone())
+    }
+
     /// Runs until shutdown. Fails only if the server refuses a source that has never worked, since
     /// that is a mistake in the config; later refusals are retried like any other fault.
     pub async fn run(self, context: Context) -> anyhow::Result<()> {

@@ -66,8 +66,11 @@ impl<'a> Meta<'a> {
         Ok(())
     }
 
+    pub fn read_calls(&self, out: &mut Buffers) -> Result<()> {
+        self.inner.each_of(5, |field| read_inner_list(field.message()?, out))
+    }
+
     pub fn read(&self, frame: &[u8], parts: Parts, out: &mut Buffers) -> Result<()> {
-        self.inner.each_of(5, |field| read_inner_list(field.message()?, out))?;
         if !parts.contains(Parts::LOGS) && !out.lacks_heights() {
             out.logs.clear();
         }

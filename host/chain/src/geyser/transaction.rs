@@ -36,6 +36,8 @@ pub fn read(
     meta.read_loaded_keys(out)?;
     let Some(parts) = visitor.select(&out.keys) else { return Ok(()) };
     body.read(parts, out)?;
+    meta.read_calls(out)?;
+    let Some(parts) = visitor.narrow(&out.calls, parts) else { return Ok(()) };
     meta.read(frame, parts, out)?;
     visitor.transaction(info.locate(out.finish(frame))?);
     Ok(())

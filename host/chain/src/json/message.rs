@@ -82,7 +82,9 @@ impl Reader {
             start.locate(opened.finish(parts, out))?;
             parts
         };
-        entry.meta.read(parts, scratch, out)?;
+        entry.meta.read_calls(scratch, out)?;
+        let Some(parts) = visitor.narrow(&out.calls, parts) else { return Ok(()) };
+        entry.meta.read(parts, out)?;
         visitor.transaction(start.locate(out.finish(start.text))?);
         Ok(())
     }

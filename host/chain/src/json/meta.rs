@@ -66,11 +66,13 @@ impl<'a> Meta<'a> {
         Ok(())
     }
 
-    pub fn read(&self, parts: Parts, scratch: &mut Scratch, out: &mut Buffers) -> Result<()> {
-        if let Some(mut json) = self.inner {
-            out.has_inner_calls = true;
-            json.array(|json, _| read_inner_list(json, scratch, out))?;
-        }
+    pub fn read_calls(&self, scratch: &mut Scratch, out: &mut Buffers) -> Result<()> {
+        let Some(mut json) = self.inner else { return Ok(()) };
+        out.has_inner_calls = true;
+        json.array(|json, _| read_inner_list(json, scratch, out))
+    }
+
+    pub fn read(&self, parts: Parts, out: &mut Buffers) -> Result<()> {
         if let Some(mut json) =
             self.logs.filter(|_| parts.contains(Parts::LOGS) || out.lacks_heights())
         {

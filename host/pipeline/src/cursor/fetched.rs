@@ -6,7 +6,7 @@ use slotweir_chain::{BlockInfo, Signature, Slot};
 use slotweir_events::{GapReason, Origin, SlotBlock, Stamp, State};
 use slotweir_runtime::Item;
 
-use super::{Cursor, Debt, Event, Job, Output, Rows, RowsKey, slot::Header};
+use super::{Cursor, Debt, Event, Job, Output, Rows, RowsKey, live::is_plausible, slot::Header};
 
 impl Cursor {
     /// One of a job's blocks.
@@ -20,7 +20,7 @@ impl Cursor {
         if self.ledger.owing(&job.debt, slot..slot + 1).is_empty() {
             return;
         }
-        self.schedule.progressed(job.id);
+        self.schedule.progressed(job.id, self.now);
         if job.debt == Debt::replay() {
             return self.replayed(block, rows.collect(), received_at);
         }
@@ -35,9 +35,12 @@ impl Cursor {
 
     /// A confirmed block at `slot` follows `parent`.
     pub fn linked(&mut self, job: &Job, slot: Slot, parent: Slot) {
+        if !is_plausible(slot, parent) {
+            return;
+        }
         let skipped = self.ledger.owing(&job.debt, parent + 1..slot);
         if !skipped.is_empty() {
-            self.schedule.progressed(job.id);
+            self.schedule.progressed(job.id, self.now);
         }
         for slots in skipped {
             match job.debt.reason {

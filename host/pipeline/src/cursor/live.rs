@@ -16,7 +16,7 @@ const TRUST_MARGIN: u64 = 32;
 const PROOF_MARGIN: u64 = 1;
 /// How long rows wait for their block's time and order.
 const HEADER_PATIENCE: Millis = 2000;
-/// How long a block meta waits for the status that should follow it.
+/// How long a block meta waits for a status, from a server that has never sent one.
 const STATUS_PATIENCE: Millis = 1000;
 /// Past these, the oldest slot's rows leave unordered, and then it is forgotten.
 const MAX_HELD_BYTES: usize = 64 << 20;
@@ -236,6 +236,10 @@ impl Cursor {
                     }
                 }
                 self.close_if_marked(session, block.slot);
+                if let Some(tracked) = self.sessions.get_mut(&session) {
+                    tracked.metas += 1;
+                    self.close_on_meta_alone(session, |slot, _| slot < block.slot);
+                }
             }
             (Notice::Block(block), _) => {
                 self.begin_at(block.slot);
@@ -267,6 +271,7 @@ impl Cursor {
     ) {
         let (own, is_marked) = (self.settings.commitment, delivery == Delivery::Marked);
         let Some(tracked) = self.sessions.get_mut(&session) else { return };
+        tracked.sends_statuses |= matches!(status, SlotStatus::Reached(_));
         match status {
             // Above `processed`, a slot's content comes in one burst, long after its start.
             SlotStatus::Started if !is_marked || own == Commitment::Processed => {
@@ -363,6 +368,27 @@ impl Cursor {
         }
     }
 
+    /// A server that sends no statuses has only its metas to end slots with.
+    pub(super) fn close_on_meta_alone(
+        &mut self,
+        session: SessionId,
+        is_over: impl Fn(Slot, Millis) -> bool,
+    ) {
+        if self.sessions.get(&session).is_none_or(|tracked| tracked.sends_statuses) {
+            return;
+        }
+        let mut over = Vec::new();
+        for (&slot, state) in &mut self.slots {
+            for view in
+                state.views.iter_mut().filter(|view| view.session == session && !view.has_status)
+            {
+                view.has_status = view.meta_at.is_some_and(|at| is_over(slot, at));
+                over.extend(view.has_status.then_some(slot));
+            }
+        }
+        over.into_iter().for_each(|slot| self.close_if_marked(session, slot));
+    }
+
     fn rooted(&mut self, session: SessionId, proof: Proof, root: Slot) {
         if proof == Proof::EverySlot {
             return self.pass(session, root.saturating_sub(PROOF_MARGIN));
@@ -385,7 +411,7 @@ impl Cursor {
     /// Ends the waits that have gone on too long, and keeps memory bounded.
     pub(super) fn expire(&mut self) {
         let (now, mut held_bytes) = (self.now, 0);
-        let (mut overdue, mut unmarked) = (Vec::new(), Vec::new());
+        let mut overdue = Vec::new();
         for (&slot, state) in self.slots.iter_mut().rev() {
             held_bytes += state.held_bytes;
             if matches!(state.header, Header::Asked(at) if now - at >= HEADER_PATIENCE) {
@@ -394,21 +420,16 @@ impl Cursor {
             } else if held_bytes > MAX_HELD_BYTES {
                 overdue.push(slot);
             }
-            for view in &mut state.views {
-                let has_waited = view.meta_at.is_some_and(|at| now - at >= STATUS_PATIENCE);
-                if has_waited && !view.has_status && self.sessions.contains_key(&view.session) {
-                    view.has_status = true;
-                    unmarked.push((view.session, slot));
-                }
-            }
         }
         overdue.into_iter().rev().for_each(|slot| self.release(slot));
-        unmarked.into_iter().rev().for_each(|(session, slot)| self.close_if_marked(session, slot));
+        for session in self.sessions.keys().copied().collect::<Vec<_>>() {
+            self.close_on_meta_alone(session, |_, meta_at| now - meta_at >= STATUS_PATIENCE);
+        }
         while let Some(&oldest) =
             self.slots.keys().next().filter(|_| self.slots.len() > MAX_OPEN_SLOTS)
         {
             self.release(oldest);
-            if self.forget(oldest).has_sent {
+            if self.forget(oldest).has_sent && self.is_processed() {
                 self.unsure_through = self.unsure_through.max(Some(oldest));
             }
         }
@@ -416,6 +437,6 @@ impl Cursor {
 }
 
 /// A parent that is left out reads as slot 0, and must not prove the whole chain skipped.
-fn is_plausible(slot: Slot, parent: Slot) -> bool {
+pub(super) fn is_plausible(slot: Slot, parent: Slot) -> bool {
     slot == 0 || (parent < slot && slot - parent <= MAX_SKIPPED)
 }

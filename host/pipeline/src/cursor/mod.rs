@@ -3,6 +3,7 @@
 //! Sources only report what they saw. A slot is settled once it is confirmed and all its rows have
 //! been sent, or once a confirmed block's parent link jumps over it. Nothing else proves a skip.
 
+mod backfill;
 mod fetched;
 mod gaps;
 mod ledger;
@@ -17,12 +18,13 @@ mod tests;
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
+pub use gaps::is_same_gap;
 pub use ledger::{Debt, Ledger};
 use rustc_hash::FxHashMap;
 pub use schedule::{Ending, Job};
 pub use slot::Rows;
 use slotweir_chain::{Commitment, Slot};
-use slotweir_events::{Origin, Stamp, State};
+use slotweir_events::{Gap, Origin, Stamp, State, TransactionRows};
 use slotweir_sources::{Session, SessionId};
 
 use self::{
@@ -45,7 +47,7 @@ pub struct Settings {
     pub can_fetch: bool,
     /// Before the second try at a range. It doubles from there.
     pub retry_delay: Millis,
-    /// With `to_slot`: how long a range may fail before the run ends without it.
+    /// With `to_slot`: how long fetching may get nowhere before the run ends with gaps.
     pub give_up_after: Millis,
 }
 
@@ -85,9 +87,12 @@ pub struct Cursor {
     highest_seen: Option<Slot>,
     /// Account updates are streamed, so a slot that RPC closes lacks them.
     expects_accounts: bool,
+    is_backfill: bool,
     /// Gaps that have grown since they were last reported, and when that was.
     grown: Vec<(Debt, Slot)>,
     gaps_reported_at: Millis,
+    /// Gaps that the last run reported after its ledger was saved.
+    pub recalled: Vec<Gap>,
     now: Millis,
     pub outputs: Vec<Output>,
     pub requests: Vec<Request>,
@@ -105,8 +110,10 @@ impl Cursor {
             unsure_through: None,
             highest_seen: None,
             expects_accounts: false,
+            is_backfill: false,
             grown: Vec::new(),
             gaps_reported_at: now,
+            recalled: Vec::new(),
             now,
             outputs: Vec::new(),
             requests: Vec::new(),
@@ -135,7 +142,7 @@ impl Cursor {
         let seen = self.highest_seen.max(self.ledger.next()).filter(|_| self.is_processed());
         // In steps, so that it does not by itself cause a write for each slot.
         seen.map(|slot| (slot + HORIZON_SLOTS).next_multiple_of(HORIZON_SLOTS / 4))
-            .max(self.unsure_through)
+            .max(self.unsure_through.filter(|&slot| self.ledger.next() <= Some(slot)))
     }
 
     /// Rows sent from now on win over all that were sent before.
@@ -161,7 +168,19 @@ impl Cursor {
         self.sessions.get(&session).is_some_and(Tracked::is_flowing)
     }
 
+    /// Whether no source has delivered these rows yet.
+    pub fn lacks(&self, rows: &TransactionRows) -> bool {
+        let has_them = |state: &OpenSlot| {
+            state.is_whole || state.seen.contains_key(&RowsKey::of(&rows.signature))
+        };
+        self.ledger.is_open(rows.slot) && !self.slots.get(&rows.slot).is_some_and(has_them)
+    }
+
     pub fn closed(&mut self, session: SessionId) {
+        // One meta alone does not show that the server sends no statuses.
+        if self.sessions.get(&session).is_some_and(|tracked| tracked.metas > 1) {
+            self.close_on_meta_alone(session, |_, _| true);
+        }
         self.sessions.remove(&session);
     }
 
@@ -182,7 +201,7 @@ impl Cursor {
         let (revision, commitment) = (self.ledger.revision, self.settings.commitment);
         Stamp {
             revision,
-            origin,
+            origin: if self.is_backfill { Origin::Backfill } else { origin },
             commitment,
             received_at: Some(self.now * 1000),
             ..Stamp::default()

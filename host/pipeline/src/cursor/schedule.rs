@@ -18,7 +18,9 @@ const REPAIR_PATIENCE: Millis = 10_000;
 const QUIET_FAILURES: u32 = 2;
 const MAX_RETRY_DELAY: Millis = 30_000;
 /// With the streams silent for this long, RPC is asked where the chain stands.
-const TIP_PATIENCE: Millis = 10_000;
+const TIP_PATIENCE: Millis = 5000;
+/// A run with a last slot waits at least this long for an endpoint that neither answers nor fails.
+const SILENCE_PATIENCE: Millis = 60_000;
 /// Long jobs are counted apart, so that they never keep a fresh hole waiting.
 const MAX_JOBS_OF_A_LENGTH: usize = 2;
 const LONG_JOB_SLOTS: u64 = 64;
@@ -46,7 +48,6 @@ pub enum Ending {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Rest {
     until: Millis,
-    failing_since: Millis,
     failures: u32,
 }
 
@@ -67,6 +68,8 @@ pub struct Schedule {
     tip_checked_at: Millis,
     /// Slots below this may have had rows released into a gap.
     reported_below: Slot,
+    /// Since when fetching has been all that is left and has achieved nothing, and the jobs failed since.
+    fruitless: (Millis, u32),
 }
 
 impl Schedule {
@@ -78,10 +81,12 @@ impl Schedule {
             samples: VecDeque::new(),
             tip_checked_at: now,
             reported_below: 0,
+            fruitless: (now, 0),
         }
     }
 
-    pub fn progressed(&mut self, id: JobId) {
+    pub fn progressed(&mut self, id: JobId, now: Millis) {
+        self.fruitless = (now, 0);
         self.running
             .iter_mut()
             .filter(|(job, _)| job.id == id)
@@ -135,18 +140,24 @@ impl Schedule {
                 None => parts.push(slots),
             }
         }
+        // Or ranges that keep failing would keep older ones from ever being tried.
+        let rests = self.rests.get(debt);
+        parts.sort_by_key(|slots| {
+            rests.and_then(|rests| rests.get(&slots.start)).map(|rest| rest.failures)
+        });
         parts
     }
 }
 
 impl Cursor {
-    /// Call it a few times a second. `is_ready` says whether a debt other than blocks can be paid now.
+    /// Call it a few times a second. `is_ready` says whether a refill or a replay would get through.
     pub fn tick(&mut self, is_ready: impl Fn(&Debt) -> bool) {
         self.expire();
         self.report_grown_gaps_when_due();
         let Some(next) = self.ledger.next() else { return };
         self.resolve_recalled_gaps(next);
         let due_below = if self.is_backfill { next } else { self.due_below(next) };
+        self.watch_progress(due_below, &is_ready);
         self.sample(next, due_below);
         let overdue = self.schedule.sample_before(self.now.saturating_sub(REPAIR_PATIENCE));
         // A backfill is expected to take long, so only its failures are gaps.
@@ -159,7 +170,7 @@ impl Cursor {
         for debt in self.ledger.debts() {
             let below = match debt == Debt::blocks() {
                 true => due_below,
-                false if is_ready(&debt) => next,
+                false if is_fetched(&debt) && is_ready(&debt) => next,
                 false => continue,
             };
             for slots in self.schedule.idle(&debt, self.ledger.owing(&debt, 0..below), self.now) {
@@ -170,6 +181,31 @@ impl Cursor {
             self.schedule.tip_checked_at = self.now;
             self.requests.push(Request::Tip);
         }
+    }
+
+    /// Time spent waiting for a source or a sink, or paused, does not count against fetching.
+    fn watch_progress(&mut self, due_below: Slot, is_ready: impl Fn(&Debt) -> bool) {
+        let was_paused =
+            self.schedule.samples.back().is_some_and(|last| self.now - last.at > SOURCE_PATIENCE);
+        let is_held_up = |debt: &Debt| {
+            is_fetched(debt) && !is_ready(debt) && !self.ledger.owing(debt, 0..Slot::MAX).is_empty()
+        };
+        let awaits_source = self.ledger.unsettled.last().is_some_and(|slots| slots.end > due_below);
+        if !self.has_reached_end()
+            || was_paused
+            || awaits_source
+            || self.ledger.debts().iter().any(is_held_up)
+        {
+            self.schedule.fruitless.0 = self.now;
+        } else if self.has_given_up() {
+            self.report_missing(0..due_below);
+        }
+    }
+
+    fn has_given_up(&self) -> bool {
+        let (since, failures) = self.schedule.fruitless;
+        let least = if failures >= QUIET_FAILURES { 1 } else { SILENCE_PATIENCE };
+        self.now - since >= self.settings.give_up_after.max(least)
     }
 
     /// No session will close an unsettled slot below this.
@@ -213,6 +249,7 @@ impl Cursor {
             return;
         };
         let (Job { debt, slots, .. }, progressed) = self.schedule.running.swap_remove(at);
+        self.schedule.fruitless.1 += u32::from(!progressed);
         let (now, rests) = (self.now, self.schedule.rests.entry(debt.clone()).or_default());
         let earlier = rests
             .overlapping(&slots)
@@ -222,11 +259,7 @@ impl Cursor {
         let failures = earlier.map_or(0, |rest| rest.failures) + u32::from(!progressed);
         let delay =
             (self.settings.retry_delay << failures.saturating_sub(1).min(16)).min(MAX_RETRY_DELAY);
-        let rest = Rest {
-            until: now + delay,
-            failing_since: earlier.map_or(now, |rest| rest.failing_since),
-            failures,
-        };
+        let rest = Rest { until: now + delay, failures };
         rests.remove(slots.clone());
         let mut is_loud = failures >= QUIET_FAILURES;
         for left in self.ledger.owing(&debt, slots.clone()) {
@@ -265,17 +298,11 @@ impl Cursor {
 
     fn is_hopeless(&self, debt: &Debt, slots: &Range<Slot>) -> bool {
         let is_blocks = *debt == Debt::blocks();
-        if !is_blocks && debt.reason != GapReason::Sink && *debt != Debt::replay() {
+        if !is_blocks && !is_fetched(debt) {
             return true;
         }
         if self.settings.can_fetch {
-            let Some(rests) = self.schedule.rests.get(debt) else { return false };
-            let has_given_up = |rest: &Rest| {
-                rest.failures >= QUIET_FAILURES
-                    && self.now - rest.failing_since >= self.settings.give_up_after
-            };
-            return rests.gaps(slots).next().is_none()
-                && rests.overlapping(slots).all(|(_, rest)| has_given_up(rest));
+            return self.has_given_up();
         }
         // A source that is down may come back and replay them.
         let since = if self.sessions.is_empty() {
@@ -289,4 +316,9 @@ impl Cursor {
                 .sample_before(since)
                 .is_some_and(|sample| sample.due_below >= slots.end)
     }
+}
+
+/// Debts other than these and blocks wait for the operator, or can never be paid.
+fn is_fetched(debt: &Debt) -> bool {
+    debt.reason == GapReason::Sink || *debt == Debt::replay()
 }

@@ -19,6 +19,9 @@ pub struct Tracked {
     /// It has no more to send for slots below this.
     passed: Slot,
     pub progressed_at: Millis,
+    pub sends_statuses: bool,
+    /// How many block metas it has sent.
+    pub metas: u64,
 }
 
 impl Tracked {
@@ -31,6 +34,8 @@ impl Tracked {
             is_start_certain: whole_from.is_some(),
             passed: 0,
             progressed_at: now,
+            sends_statuses: false,
+            metas: 0,
         }
     }
 

@@ -18,7 +18,10 @@ use slotweir_sources::{RpcConfig, SourceConfig};
 
 use self::history::ArchiveArguments;
 pub use self::history::HistoryArguments;
-use crate::plugin_file::{PluginFile, read_text};
+use crate::{
+    monitor::Listen,
+    plugin_file::{PluginFile, read_text},
+};
 
 pub const DEFAULT_DATA_DIR: &str = "slotweir-data";
 pub const SOCKET_NAME: &str = "control.sock";
@@ -31,6 +34,7 @@ const MAX_DEFAULT_WORKERS: NonZeroUsize = NonZeroUsize::new(4).expect("it is not
 pub struct Config {
     pub data_dir: Option<PathBuf>,
     pub socket: Option<PathBuf>,
+    pub listen: Listen,
     cache_dir: Option<PathBuf>,
     commitment: Commitment,
     pub from_slot: Option<Slot>,
@@ -87,6 +91,9 @@ pub struct RunArguments {
     /// Holds the checkpoint, spools, loaded plugins and control socket [default: slotweir-data]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// HOST:PORT for /metrics, /healthz and /readyz, or off [default: 127.0.0.1:9464, if it is free]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Listen>,
     /// The first slot. A checkpoint wins over it
     #[arg(long, value_name = "N")]
     from_slot: Option<Slot>,
@@ -142,6 +149,8 @@ impl RunArguments {
             config.sink = parse_sinks(&self.sinks)?;
         }
         config.data_dir = self.data_dir.clone().or(config.data_dir);
+        config.listen = self.listen.clone().unwrap_or(config.listen);
+        config.listen.check()?;
         config.from_slot = self.from_slot.or(config.from_slot);
         config.to_slot = self.to_slot.or(config.to_slot);
         config.workers = self.workers.or(config.workers);

@@ -1,9 +1,11 @@
 //! HTTP and JSON over a Unix socket, so that curl works as well as our own commands.
 
 mod client;
+mod events;
 mod server;
 
 pub use client::Daemon;
+pub use events::{EventFilter, Page, PageRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use server::Server;
@@ -22,6 +24,13 @@ pub struct Upload {
 #[derive(Serialize, Deserialize)]
 pub struct Dismissal {
     pub through_slot: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SamplesFrom {
+    /// In seconds of uptime.
+    #[serde(default)]
+    pub from: u64,
 }
 
 /// Why a well-formed request was not carried out.

@@ -19,10 +19,13 @@ use axum::{
 use serde::Serialize;
 use slotweir_pipeline::{Change, Handle, Load, ReplayRequest};
 use slotweir_runtime::Recipe;
-use tokio::net::UnixSocket;
+use tokio::{net::UnixSocket, task::block_in_place};
 
-use super::{Dismissal, Refusal, Upload};
-use crate::plugin_file::{MAX_COMPONENT_BYTES, recipe};
+use super::{Dismissal, PageRequest, Refusal, SamplesFrom, Upload};
+use crate::{
+    monitor::Monitor,
+    plugin_file::{MAX_COMPONENT_BYTES, recipe},
+};
 
 const BACKLOG: u32 = 128;
 
@@ -30,7 +33,7 @@ const BACKLOG: u32 = 128;
 pub struct Server(PathBuf);
 
 impl Server {
-    pub fn start(path: &FilePath, handle: Handle) -> anyhow::Result<Self> {
+    pub fn start(path: &FilePath, monitor: Monitor) -> anyhow::Result<Self> {
         if fs::symlink_metadata(path).is_ok_and(|found| found.file_type().is_socket()) {
             ensure!(UnixStream::connect(path).is_err(), "another program is listening on it");
             fs::remove_file(path)?;
@@ -41,7 +44,7 @@ impl Server {
         // Before it listens, so that nobody else can slip in.
         fs::set_permissions(path, Permissions::from_mode(0o600))?;
         let listener = socket.listen(BACKLOG)?;
-        tokio::spawn(axum::serve(listener, routes(handle)).into_future());
+        tokio::spawn(axum::serve(listener, routes(monitor)).into_future());
         Ok(server)
     }
 }
@@ -53,11 +56,28 @@ impl Drop for Server {
     }
 }
 
-fn routes(handle: Handle) -> Router {
+fn routes(monitor: Monitor) -> Router {
     type Daemon = State<Handle>;
     type Name = Path<String>;
+    type Watched = State<Monitor>;
+    let handle = monitor.handle.clone();
     Router::new()
-        .route("/status", get(async |State(handle): Daemon| Json(handle.status())))
+        .route("/status", get(async |State(monitor): Watched| Json(monitor.report())))
+        .route(
+            "/samples",
+            get(
+                async |State(monitor): Watched, Query(SamplesFrom { from }): Query<SamplesFrom>| {
+                    Json(monitor.samples_from(from))
+                },
+            ),
+        )
+        .with_state(monitor)
+        .route(
+            "/events",
+            post(async |State(handle): Daemon, Json(request): Json<PageRequest>| {
+                block_in_place(|| respond(request.answer(&handle)))
+            }),
+        )
         .route(
             "/plugins",
             get(async |State(handle): Daemon| Json(handle.plugins())).post(

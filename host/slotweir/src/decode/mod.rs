@@ -60,7 +60,8 @@ struct Output {
 /// Chunks go to the workers in turn, and their outputs are taken in the same turn.
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let inputs = files::inputs(&arguments.files)?;
-    let kinds = if arguments.kinds.is_empty() { Kinds::DEFAULT } else { Kinds::of(&arguments.kinds) };
+    let kinds =
+        if arguments.kinds.is_empty() { Kinds::DEFAULT } else { Kinds::of(&arguments.kinds) };
     let unfit = kinds.without(Kinds::COMMON);
     ensure!(!unfit.has_any(Kinds::ALL), "only a Kafka sink takes {}", unfit.names());
     let set = arguments.plugins.load()?;

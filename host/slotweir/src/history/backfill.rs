@@ -147,7 +147,7 @@ async fn lasting_sink_fault(handle: &Handle, patience: Duration) -> String {
     loop {
         tokio::time::sleep(POLL).await;
         let mut sinks = handle.status().sinks.into_iter();
-        match sinks.find_map(|sink| Some((sink.last_error?, sink.name))) {
+        match sinks.find_map(|sink| Some((sink.status.last_error?, sink.status.name))) {
             Some((error, name)) if well_at.elapsed() >= patience => {
                 return format!("sink {name}: {error}");
             }

@@ -58,7 +58,7 @@ impl RpcConfig {
     }
 
     /// The fallback has its own address and rate, and the other limits of the first provider.
-    pub(super) fn of_fallback(&self) -> Option<Self> {
+    pub fn of_fallback(&self) -> Option<Self> {
         let FallbackConfig { url, auth_token, auth_header, ca_file, max_calls_per_second } =
             self.fallback.clone()?;
         Some(Self {

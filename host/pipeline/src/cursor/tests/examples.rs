@@ -6,7 +6,7 @@ use slotweir_runtime::Item;
 use slotweir_sources::{Delivery, Session, SessionId};
 
 use super::world::{FIRST, id_of, info, settings, status, transaction};
-use crate::cursor::{Cursor, Debt, Event, Request, Rows};
+use crate::cursor::{Cursor, Debt, Ending, Event, Request, Rows, Settings};
 
 const SESSION: SessionId = SessionId(1);
 
@@ -151,4 +151,53 @@ fn scattered_failures_keep_the_checkpoint_small() {
     slots.clone().for_each(|slot| cursor.owe(&debt, slot..slot + 1, None));
     assert_eq!(cursor.ledger().gaps.len(), 256);
     assert!(slots.into_iter().all(|slot| cursor.troubled_slots("p").contains(&slot)));
+}
+
+#[test]
+fn a_meta_ends_a_slot_alone_only_if_the_server_sends_no_statuses() {
+    let mut cursor = connected(Commitment::Confirmed, Delivery::Marked);
+    cursor.received(SESSION, [meta(info(FIRST, FIRST - 1)), meta(info(FIRST + 1, FIRST))], 0);
+    assert_eq!(story(&mut cursor), ["complete 1000"]);
+    cursor.closed(SESSION);
+    assert_eq!(story(&mut cursor), ["complete 1001"]);
+
+    let mut cursor = connected(Commitment::Confirmed, Delivery::Marked);
+    cursor.received(
+        SESSION,
+        [reached(FIRST, Commitment::Processed), meta(info(FIRST, FIRST - 1))],
+        0,
+    );
+    cursor.set_time(1_002_000);
+    assert!(jobs(&mut cursor).is_empty() && story(&mut cursor).is_empty());
+}
+
+#[test]
+fn a_run_gives_up_only_while_fetching_gets_nowhere() {
+    let mut cursor = Cursor::start(
+        Settings { give_up_after: 5000, ..settings(Commitment::Confirmed, true) },
+        Some(FIRST),
+        0,
+    );
+    cursor.tip(FIRST + 500);
+    let (mut now, mut failures) = (0, 0);
+    let mut wait = |cursor: &mut Cursor| {
+        now += 1000;
+        cursor.set_time(now);
+        jobs(cursor).pop()
+    };
+    let job = loop {
+        match wait(&mut cursor) {
+            Some(job) if failures == 2 => break job,
+            Some(job) => (failures, ()) = (failures + 1, cursor.job_ended(job.id)),
+            None => {}
+        }
+    };
+    for slot in FIRST..FIRST + 20 {
+        cursor.fetched(&job, info(slot, slot - 1), Vec::new(), 0);
+        wait(&mut cursor);
+        assert_eq!(cursor.ending(), None);
+    }
+    // The job now hangs.
+    (0..60).for_each(|_| drop(wait(&mut cursor)));
+    assert_eq!(cursor.ending(), Some(Ending::WithGaps));
 }

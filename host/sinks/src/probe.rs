@@ -1,0 +1,57 @@
+//! Tries a sink without writing to it, so that it is safe beside a running daemon.
+
+use std::{
+    fs::File,
+    path::{self, Path},
+};
+
+use anyhow::{Context, anyhow, ensure};
+
+use crate::{SinkConfig, config::Target};
+
+impl SinkConfig {
+    /// Says what was shown to work.
+    pub async fn probe(&self) -> anyhow::Result<&'static str> {
+        match &self.target {
+            Target::Stdout => Ok("needs nothing"),
+            Target::File(path) if path.is_file() => {
+                File::options().append(true).open(path)?;
+                Ok("the file can be written")
+            }
+            Target::File(path) if path.exists() => {
+                ensure!(!path.is_dir(), "{} is a folder", path.display());
+                Ok("the device or FIFO is there")
+            }
+            Target::File(path) => has_folder(path),
+            Target::Parquet(parquet) => has_folder(&parquet.folder),
+            Target::Nats(nats) => {
+                let connected = nats.connect_options()?.connect(nats.addresses()).await;
+                let client = connected.map_err(|error| anyhow!("cannot connect: {error}"))?;
+                if nats.stream.is_none() {
+                    return Ok("connected");
+                }
+                let account = async_nats::jetstream::new(client).query_account().await;
+                account.map_err(|error| anyhow!("JetStream does not answer: {error}"))?;
+                Ok("connected, with JetStream")
+            }
+            Target::Kafka(kafka) => {
+                let cluster = kafka.cluster.clone();
+                tokio::task::spawn_blocking(move || cluster.probe()).await?
+            }
+            Target::ClickHouse(clickhouse) => {
+                let answer = clickhouse.client()?.query_raw("SELECT 1").execute().await;
+                let text = |error| format!("{:#}", anyhow::Error::from(error));
+                answer.map_err(|error| anyhow!("{:.600}", clickhouse.url.scrub(&text(error))))?;
+                Ok("answers a query")
+            }
+        }
+    }
+}
+
+/// The sink makes the folders that are missing.
+fn has_folder(path: &Path) -> anyhow::Result<&'static str> {
+    let path = path::absolute(path)?;
+    let nearest = path.ancestors().find(|folder| folder.exists()).context("it has no folder")?;
+    ensure!(nearest.is_dir(), "{} is not a folder", nearest.display());
+    Ok("has a folder to go in")
+}
