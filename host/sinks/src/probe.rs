@@ -5,7 +5,11 @@ use std::{
     path::{self, Path},
 };
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
+use async_nats::jetstream::{
+    ErrorCode,
+    context::{GetStreamError, GetStreamErrorKind},
+};
 
 use crate::{SinkConfig, config::Target};
 
@@ -27,12 +31,14 @@ impl SinkConfig {
             Target::Nats(nats) => {
                 let connected = nats.connect_options()?.connect(nats.addresses()).await;
                 let client = connected.map_err(|error| anyhow!("cannot connect: {error}"))?;
-                if nats.stream.is_none() {
-                    return Ok("connected");
+                let Some(stream) = &nats.stream else { return Ok("connected") };
+                match async_nats::jetstream::new(client).get_stream(&stream.name).await {
+                    Ok(_) => Ok("connected, and the stream is there"),
+                    Err(error) if is_missing(&error) => {
+                        Ok("connected, and the stream is to be made")
+                    }
+                    Err(error) => bail!("JetStream does not answer: {error}"),
                 }
-                let account = async_nats::jetstream::new(client).query_account().await;
-                account.map_err(|error| anyhow!("JetStream does not answer: {error}"))?;
-                Ok("connected, with JetStream")
             }
             Target::Kafka(kafka) => {
                 let cluster = kafka.cluster.clone();
@@ -46,6 +52,11 @@ impl SinkConfig {
             }
         }
     }
+}
+
+fn is_missing(error: &GetStreamError) -> bool {
+    matches!(error.kind(), GetStreamErrorKind::JetStream(reply)
+        if reply.error_code() == ErrorCode::STREAM_NOT_FOUND)
 }
 
 /// The sink makes the folders that are missing.

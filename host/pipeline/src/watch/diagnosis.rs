@@ -97,7 +97,9 @@ impl Doctor<'_> {
             let (name, lag, backlog) =
                 (&sink.status.name, sink.lag_slots, ByteSize(sink.backlog_bytes()));
             let allowed = MAX_LAG_SLOTS + sink.flush_millis.div_ceil(SLOT_TIME.as_millis() as u64);
-            if let Some(why) = sink.status.last_error.as_ref().filter(|_| !sink.status.connected) {
+            // A server may take the connection, and then refuse each write.
+            let is_stuck = !sink.status.connected || sink.backlog_bytes() > 0;
+            if let Some(why) = sink.status.last_error.as_ref().filter(|_| is_stuck) {
                 self.find(
                     Cause::SinkDown,
                     format!("The sink {name} is down, and {backlog} waits for it: {why}."),

@@ -91,10 +91,14 @@ fn trends(picture: &Picture) -> [Trend; 6] {
     let age = |sample: &Sample| sample.block_age_seconds.unwrap_or(0);
     let lag = |sample: &Sample| sample.sinks.iter().map(|sink| sink.lag_slots).max().unwrap_or(0);
     let backlog = |sample: &Sample| sample.sinks.iter().map(|sink| sink.backlog_bytes).sum();
+    let show_age: fn(u64) -> String = match picture.report.status.block_age_seconds {
+        Some(_) => |seconds| format!("{seconds} s"),
+        None => |_| "unknown".to_owned(),
+    };
     let capacity = picture.report.status.intake_capacity;
     [
         rate("transactions", &|sample| sample.transactions),
-        level("block age", Color::Cyan, 10, &age, |seconds| format!("{seconds} s")),
+        level("block age", Color::Cyan, 10, &age, show_age),
         level("intake", Color::Cyan, capacity, &|sample| sample.intake_bytes, size),
         rate("events", &events),
         level("sink lag", Color::Magenta, 10, &lag, |slots| format!("{slots} slots")),
@@ -113,6 +117,6 @@ impl Trend {
             Vec::from_iter(self.values.into_iter().rev().take(block.inner(area).width.into()));
         let top = shown.iter().copied().fold(self.scale, u64::max);
         let chart = Sparkline::default().block(block).direction(RenderDirection::RightToLeft);
-        frame.render_widget(chart.data(shown).max(top).style(self.color), area);
+        frame.render_widget(chart.data(shown).max(top + top / 4).style(self.color), area);
     }
 }
