@@ -13,13 +13,13 @@ mod streaming;
 mod bench;
 mod broker;
 mod candles;
-mod tables;
 mod corpus;
 mod engine;
 mod formats;
 mod group;
 mod kafka;
 mod support;
+mod tables;
 mod views;
 
 conforms!(kafka_conforms, crate::kafka::KafkaRig);

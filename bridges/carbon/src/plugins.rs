@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use slotweir_runtime::{Limits, Plugin, PluginSet, Provenance, Recipe, Sandbox, bundled};
 use tokio::sync::watch;
-
-const VENUES: &str = include_str!("../../../config/venues.toml");
 
 pub struct Plugins {
     sandbox: Sandbox,
@@ -21,28 +19,19 @@ impl Plugins {
     /// Those that the daemon runs by default.
     pub fn bundled() -> anyhow::Result<Self> {
         let plugins = Self::none()?;
-        for &(name, wasm) in bundled::ALL {
-            let config = match name {
-                // These mean nothing without a config of the user's.
-                "anchor-idl" | "event-filter" => continue,
-                "venues" => toml::from_str(VENUES)?,
-                _ => json!({}),
-            };
-            plugins.add(wasm, &config, Provenance::Bundled)?;
-        }
+        bundled::defaults(&[])?.iter().try_for_each(|recipe| plugins.add(recipe))?;
         Ok(plugins)
     }
 
     /// Compiles a component, which blocks. From the next transaction on it runs in place of any
     /// plugin of its name. `config` is a JSON object. On an error nothing changes.
     pub fn load(&self, wasm: &[u8], config: &Value) -> anyhow::Result<()> {
-        self.add(wasm, config, Provenance::Loaded)
+        let (wasm, config) = (wasm.to_vec(), config.to_string());
+        self.add(&Recipe { wasm, config, sinks: Vec::new(), provenance: Provenance::Loaded })
     }
 
-    fn add(&self, wasm: &[u8], config: &Value, provenance: Provenance) -> anyhow::Result<()> {
-        let (wasm, config) = (wasm.to_vec(), config.to_string());
-        let recipe = Recipe { wasm, config, sinks: Vec::new(), provenance };
-        let plugin = Plugin::compile(&self.sandbox, &recipe)?;
+    fn add(&self, recipe: &Recipe) -> anyhow::Result<()> {
+        let plugin = Plugin::compile(&self.sandbox, recipe)?;
         let mut outcome = Ok(());
         self.set.send_modify(|set| {
             let changed = PluginSet::new(set.plugins().iter().cloned().chain([plugin]));

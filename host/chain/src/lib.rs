@@ -25,6 +25,8 @@ pub use transaction::{
     Buffers, Header, Lookup, Outcome, Reward, TokenBalance, TokenProgram, Transaction,
     TransactionConfig, TransactionError, Version,
 };
-pub use visitor::{AccountUpdate, BlockInfo, Commitment, Notice, Parts, SlotStatus, Visitor};
+pub use visitor::{
+    AccountUpdate, BlockInfo, Commitment, LastNotice, Notice, Parts, SlotStatus, Visitor,
+};
 
 pub type Slot = u64;

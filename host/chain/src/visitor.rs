@@ -47,6 +47,32 @@ pub trait Visitor {
     fn notice(&mut self, notice: Notice);
 }
 
+/// Wants no transaction, and keeps what the frame said last.
+#[derive(Debug, Default)]
+pub struct LastNotice(pub Option<Notice>);
+
+impl Visitor for LastNotice {
+    fn skims(&mut self, _: &[Key]) -> bool {
+        true
+    }
+
+    fn admits(&mut self, _: Outcome) -> bool {
+        false
+    }
+
+    fn select(&mut self, _: &[Key]) -> Option<Parts> {
+        None
+    }
+
+    fn transaction(&mut self, _: Transaction<'_>) {}
+
+    fn account(&mut self, _: AccountUpdate<'_>) {}
+
+    fn notice(&mut self, notice: Notice) {
+        self.0 = Some(notice);
+    }
+}
+
 /// What a frame says about the chain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Notice {

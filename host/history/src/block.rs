@@ -1,9 +1,7 @@
 use anyhow::Context;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
-use slotweir_chain::{
-    AccountUpdate, BlockInfo, Key, Notice, Outcome, Parts, Slot, Transaction, Visitor, car,
-};
+use slotweir_chain::{BlockInfo, LastNotice, Notice, Slot, car};
 use slotweir_sources::{RpcError, Wire};
 
 /// A block as its place gave it, unread.
@@ -43,33 +41,9 @@ impl Block {
     }
 
     pub(crate) fn archived_info(&self) -> anyhow::Result<BlockInfo> {
-        let mut last = LastNotice(None);
+        let mut last = LastNotice::default();
         let read = car::Reader::default().read(&self.payload, &mut last);
         read.with_context(|| format!("slot {}", self.slot))?;
         self.info(last.0)
-    }
-}
-
-struct LastNotice(Option<Notice>);
-
-impl Visitor for LastNotice {
-    fn skims(&mut self, _: &[Key]) -> bool {
-        true
-    }
-
-    fn admits(&mut self, _: Outcome) -> bool {
-        false
-    }
-
-    fn select(&mut self, _: &[Key]) -> Option<Parts> {
-        None
-    }
-
-    fn transaction(&mut self, _: Transaction<'_>) {}
-
-    fn account(&mut self, _: AccountUpdate<'_>) {}
-
-    fn notice(&mut self, notice: Notice) {
-        self.0 = Some(notice);
     }
 }

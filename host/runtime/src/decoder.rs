@@ -4,7 +4,9 @@ use std::{ops::AddAssign, sync::Arc};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use slotweir_chain::{AccountUpdate, Call, Key, Notice, Outcome, Parts, Transaction, Visitor, geyser};
+use slotweir_chain::{
+    AccountUpdate, Call, Key, Notice, Outcome, Parts, Transaction, Visitor, geyser,
+};
 use slotweir_events::{Account, AccountRows, Flat, Kind, Kinds, Raw, TransactionRows, Whole};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -202,7 +204,8 @@ impl Visitor for Decoder {
 
     #[inline]
     fn narrow(&mut self, calls: &[Call], _: Parts) -> Option<Parts> {
-        self.mentioned.retain(|&(key, _)| calls.iter().any(|call| usize::from(call.program) == key));
+        self.mentioned
+            .retain(|&(key, _)| calls.iter().any(|call| usize::from(call.program) == key));
         self.needs()
     }
 

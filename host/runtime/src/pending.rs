@@ -68,7 +68,7 @@ impl Pending {
             signature: *transaction.signature(),
             signer: *transaction.fee_payer(),
             // Nearly all have a row or two, and a first push would make room for four.
- rows: Vec::with_capacity(2),
+            rows: Vec::with_capacity(2),
             whole: None,
         };
         self.items.push(Item::Transaction { rows, bank: transaction.bank, troubles: Vec::new() });

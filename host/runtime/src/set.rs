@@ -145,7 +145,11 @@ impl PluginSet {
     #[inline]
     pub(crate) fn route_number(&self, program: &Key) -> Option<usize> {
         let bits = self.sieve.get(usize::from(program.0[0]))?;
-        if bits >> (program.0[1] % 64) & 1 == 0 { None } else { self.route_of.get(program).copied() }
+        if bits >> (program.0[1] % 64) & 1 == 0 {
+            None
+        } else {
+            self.route_of.get(program).copied()
+        }
     }
 
     pub(crate) fn route(&self, number: usize) -> &Route {

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use anyhow::ensure;
 use slotweir_events::printable;
 use slotweir_pipeline::Rehearsal;
+use slotweir_runtime::bundled;
 use slotweir_sources::DailyCalls;
 
-use crate::{config::RunArguments, plugin_file::bundled_recipes};
+use crate::config::RunArguments;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,7 +24,7 @@ pub async fn run(Arguments { offline, run }: Arguments) -> anyhow::Result<()> {
     let rehearsal = Rehearsal::new(
         config.settings()?,
         config.sandbox()?,
-        &bundled_recipes(&config.without)?,
+        &bundled::defaults(&config.without)?,
         &config.recipes()?,
         scratch.path(),
     )?;

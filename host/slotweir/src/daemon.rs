@@ -2,6 +2,7 @@
 
 use anyhow::Context;
 use slotweir_pipeline::{Handle, Pipeline};
+use slotweir_runtime::bundled;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use crate::config::RunArguments as Arguments;
@@ -9,7 +10,6 @@ use crate::{
     config::{Config, SOCKET_NAME},
     control::Server,
     monitor::Monitor,
-    plugin_file::bundled_recipes,
 };
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
@@ -38,7 +38,7 @@ pub async fn open(config: &Config) -> anyhow::Result<(Pipeline, Server)> {
     let pipeline = Pipeline::open(
         settings,
         config.sandbox()?,
-        bundled_recipes(&config.without)?,
+        bundled::defaults(&config.without)?,
         config.recipes()?,
     )
     .await?;

@@ -20,13 +20,6 @@ pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
 /// The largest IDLs in use are under 1 MB.
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
-/// Two bundled plugins are driven by a file of the user's.
-const VENUES: &str = "venues";
-const ANCHOR_IDL: &str = "anchor-idl";
-const BUNDLED_VENUES: &str = include_str!("../../../config/venues.toml");
-/// These mean nothing without a config of the user's.
-const NOT_BY_DEFAULT: [&str; 2] = [ANCHOR_IDL, "event-filter"];
-
 /// A `[[plugin]]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,7 +40,10 @@ pub struct PluginFile {
 impl PluginFile {
     /// What a command line means by it: a file if there is one, or else a bundled plugin.
     pub fn named(name: &Path) -> Self {
-        match name.to_str().filter(|text| !name.is_file() && bundled::component(text).is_some()) {
+        match name
+            .to_str()
+            .filter(|text| !name.is_file() && bundled::names().any(|known| known == *text))
+        {
             Some(text) => Self { bundled: Some(text.to_owned()), ..Self::default() },
             None => Self { file: Some(name.to_owned()), ..Self::default() },
         }
@@ -72,19 +68,21 @@ impl PluginFile {
             self.file.as_deref().and_then(Path::extension).unwrap_or_default().to_ascii_lowercase();
         ensure!(self.program.is_none() || extension == "json", "only an IDL takes a program");
         match (&self.file, &self.bundled, extension.to_str()) {
-            (None, Some(name), _) => bundled_recipe(name, self.config.clone()),
+            (None, Some(name), _) => bundled::recipe(name, self.config.clone()),
             (None, None, _) | (Some(_), Some(_), _) => bail!("give either `file` or `bundled`"),
             (_, _, Some("toml" | "json")) if self.config.is_some() => {
                 bail!("only a component takes a config")
             }
-            (Some(file), _, Some("toml")) => bundled_recipe(VENUES, Some(read_config(file)?)),
+            (Some(file), _, Some("toml")) => {
+                bundled::recipe(bundled::VENUES, Some(read_config(file)?))
+            }
             (Some(file), _, Some("json")) => {
                 let idl = read_config(file)?;
                 let config = match self.program {
                     Some(program) => json!({ "idl": idl, "program": program }),
                     None => idl,
                 };
-                bundled_recipe(ANCHOR_IDL, Some(config))
+                bundled::recipe(bundled::ANCHOR_IDL, Some(config))
             }
             (Some(file), ..) => Ok(recipe(
                 read_at_most(File::open(file)?, MAX_COMPONENT_BYTES)?,
@@ -102,18 +100,6 @@ impl PluginFile {
 pub fn recipe(wasm: Vec<u8>, config: Option<Value>) -> Recipe {
     let config = config.unwrap_or_else(|| json!({})).to_string();
     Recipe { wasm, config, sinks: Vec::new(), provenance: Provenance::Loaded }
-}
-
-fn bundled_recipe(name: &str, config: Option<Value>) -> anyhow::Result<Recipe> {
-    let names = || bundled::ALL.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-    let wasm = bundled::component(name)
-        .with_context(|| format!("no bundled plugin is called {name:?}; they are {}", names()))?;
-    let config = if name == VENUES && config.is_none() {
-        Some(toml::from_str(BUNDLED_VENUES)?)
-    } else {
-        config
-    };
-    Ok(Recipe { provenance: Provenance::Bundled, ..recipe(wasm.to_vec(), config) })
 }
 
 #[derive(clap::Args)]
@@ -149,22 +135,6 @@ fn read_at_most(file: impl Read, limit: usize) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The plugins that run by default, less those named.
-pub fn bundled_recipes(without: &[String]) -> anyhow::Result<Vec<Recipe>> {
-    for name in without {
-        bundled_recipe(name, None)?;
-    }
-    let is_wanted = |name: &&str| {
-        !NOT_BY_DEFAULT.contains(name) && !without.iter().any(|unwanted| unwanted == name)
-    };
-    bundled::ALL
-        .iter()
-        .map(|(name, _)| *name)
-        .filter(is_wanted)
-        .map(|name| bundled_recipe(name, None))
-        .collect()
-}
-
 /// The plugin options of commands that have no config file.
 #[derive(clap::Args)]
 pub struct PluginArguments {
@@ -183,7 +153,7 @@ pub struct PluginArguments {
 impl PluginArguments {
     pub fn load(&self) -> anyhow::Result<Arc<PluginSet>> {
         let sandbox = Sandbox::new(Limits::default(), None)?;
-        let bundled = bundled_recipes(&self.without)?
+        let bundled = bundled::defaults(&self.without)?
             .into_iter()
             .map(|recipe| Plugin::compile(&sandbox, &recipe));
         let given = self.plugins.iter().map(|name| {

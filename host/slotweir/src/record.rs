@@ -10,13 +10,13 @@ use std::{
 
 use anyhow::{Context as _, ensure};
 use slotweir_chain::Slot;
-use slotweir_runtime::{Plugin, PluginSet};
+use slotweir_runtime::{Plugin, PluginSet, bundled};
 use slotweir_sources::{Context, Delivery, Frame, Intake, Signal, Source, Wire};
 use slotweir_support::Budget;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::{config::StreamArguments, daemon, plugin_file::bundled_recipes};
+use crate::{config::StreamArguments, daemon};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -49,7 +49,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     ensure!(settings.sources.len() == 1, "a recording takes one source");
     ensure!(!settings.sources[0].is_kafka(), "a recording would take partitions from the group");
     let source = Source::new(&settings.sources[0], settings.commitment, None)?;
-    let recipes = bundled_recipes(&config.without)?
+    let recipes = bundled::defaults(&config.without)?
         .into_iter()
         .chain(config.recipes()?.into_iter().map(|(_, recipe)| recipe));
     let set = PluginSet::new(

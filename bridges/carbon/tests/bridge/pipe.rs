@@ -56,7 +56,7 @@ async fn a_pipeline_takes_up_a_plugin_loaded_after_it_was_built() {
     pipeline.run().await.unwrap();
     assert!(collector.take().is_empty());
 
-    plugins.load(bundled::component("pumpswap").unwrap(), &json!({})).unwrap();
+    plugins.load(&bundled::recipe("pumpswap", None).unwrap().wasm, &json!({})).unwrap();
     let error = plugins.load(b"not a component", &json!({})).unwrap_err();
     assert!(format!("{error:#}").contains("not WebAssembly"), "{error:#}");
     pipeline.run().await.unwrap();

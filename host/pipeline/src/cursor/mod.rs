@@ -8,6 +8,7 @@ mod fetched;
 mod gaps;
 mod ledger;
 mod live;
+mod marked;
 mod replay;
 mod schedule;
 mod session;
@@ -15,6 +16,7 @@ mod settle;
 mod slot;
 #[cfg(test)]
 mod tests;
+mod unmarked;
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 

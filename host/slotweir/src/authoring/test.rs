@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use slotweir_authoring::{Balances, Finding, Snapshot};
 use slotweir_events::{Encoder, Format, Routing};
-use slotweir_runtime::{Decoder, Item, Plugin, PluginReport, PluginSet, World};
+use slotweir_runtime::{Decoder, Item, Plugin, PluginReport, PluginSet, World, bundled};
 
 use super::samples::Fetch;
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
         undecoded_line,
         worker::{Readers, Worker},
     },
-    plugin_file::{ConfigArgument, PluginFile, bundled_recipes},
+    plugin_file::{ConfigArgument, PluginFile},
 };
 
 const MAX_FAULTS_SHOWN: usize = 40;
@@ -72,7 +72,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let is_decoder = plugin.manifest.world == World::Decoder;
     let mut plugins = Vec::new();
     if !is_decoder {
-        for recipe in bundled_recipes(&[])? {
+        for recipe in bundled::defaults(&[])? {
             plugins.push(Plugin::compile(&sandbox, &recipe)?);
         }
     }

@@ -4,9 +4,7 @@ use std::io::Read;
 
 use anyhow::ensure;
 use memchr::memmem;
-use slotweir_chain::{
-    AccountUpdate, Key, Notice, Outcome, Parts, Transaction, Visitor, car, geyser,
-};
+use slotweir_chain::{LastNotice, Notice, car, geyser};
 use slotweir_sources::{MAX_FRAME_BYTES, Wire};
 
 use super::{archive, files::Input};
@@ -75,10 +73,10 @@ fn last_slot_end(capture: &[u8]) -> usize {
     let (mut reader, mut last_update, mut last_meta) = (geyser::Reader::default(), 0, None);
     while let Some(update) = next_update(capture, last_update) {
         last_update = update.end;
-        let mut seen = BlockSeen(false);
+        let mut seen = LastNotice::default();
         if update.len() <= LARGEST_USUAL_META
             && reader.read(&capture[update], &mut seen).is_ok()
-            && seen.0
+            && matches!(seen.0, Some(Notice::Block(_)))
         {
             last_meta = Some(last_update);
         }
@@ -91,24 +89,4 @@ pub fn next_update(capture: &[u8], at: usize) -> Option<std::ops::Range<usize>> 
     let (length, rest) = capture[at..].split_first_chunk()?;
     let length = u32::from_be_bytes(*length) as usize;
     (length <= rest.len()).then_some(at + 4..at + 4 + length)
-}
-
-struct BlockSeen(bool);
-
-impl Visitor for BlockSeen {
-    fn admits(&mut self, _: Outcome) -> bool {
-        false
-    }
-
-    fn select(&mut self, _: &[Key]) -> Option<Parts> {
-        None
-    }
-
-    fn transaction(&mut self, _: Transaction<'_>) {}
-
-    fn account(&mut self, _: AccountUpdate<'_>) {}
-
-    fn notice(&mut self, notice: Notice) {
-        self.0 |= matches!(notice, Notice::Block(_));
-    }
 }

@@ -13,6 +13,7 @@ use bytesize::ByteSize;
 use slotweir_chain::Slot;
 use slotweir_history::History;
 use slotweir_pipeline::{CheckpointSettings, Handle, Pipeline, Settings, lock_data_dir};
+use slotweir_runtime::bundled;
 use slotweir_sinks::SinkConfig;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
@@ -24,7 +25,6 @@ use super::{
 use crate::{
     config::{HistoryArguments, PluginChoice, parse_sinks},
     daemon::{shutdown_signal, survive_file_size_limit},
-    plugin_file::bundled_recipes,
 };
 
 /// A last slot this near the tip is waited for. One further off is more likely a slip.
@@ -93,7 +93,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let pipeline = Pipeline::open(
         settings,
         config.sandbox()?,
-        bundled_recipes(&config.without)?,
+        bundled::defaults(&config.without)?,
         config.recipes()?,
     )
     .await?;
