@@ -23,7 +23,6 @@ const CALM: Duration = Duration::from_secs(15);
 const RELOADED: &str = "pumpfun";
 /// The allocator gives pages back in its own time.
 const MEMORY_SLACK_PERCENT: u64 = 5;
-/// Idle HTTP connections come and go.
 const DESCRIPTOR_SLACK: u64 = 2;
 
 struct Sample {
@@ -69,10 +68,12 @@ fn soak() {
     let third = samples.len() / 3;
     assert!(third > 0, "the soak is too short to compare its parts");
     let (early, late) = (&samples[third..2 * third], &samples[samples.len() - third..]);
-    let [before, after] = [early, late].map(|part| median(part, |sample| sample.resident));
-    let [held, holds] = [early, late].map(|part| median(part, |sample| sample.descriptors));
+    let [before, after] = [early, late].map(median_memory);
+    // A repair leaves idle HTTP connections for a while, so only the floor shows a leak.
+    let [held, holds] =
+        [early, late].map(|part| part.iter().map(|sample| sample.descriptors).min().unwrap());
     println!(
-        "{} faults and reloads; medians of the middle and last thirds: {} and {}, {held} and {holds} descriptors",
+        "{} faults and reloads; middle and last thirds: medians of {} and {}, floors of {held} and {holds} descriptors",
         samples.len(),
         ByteSize(before),
         ByteSize(after)
@@ -102,8 +103,8 @@ fn reload(rig: &Rig, round: usize) -> &'static str {
     name
 }
 
-fn median(samples: &[Sample], measure: fn(&Sample) -> u64) -> u64 {
-    let mut values = Vec::from_iter(samples.iter().map(measure));
+fn median_memory(samples: &[Sample]) -> u64 {
+    let mut values = Vec::from_iter(samples.iter().map(|sample| sample.resident));
     values.sort_unstable();
     values[values.len() / 2]
 }
