@@ -121,7 +121,7 @@ impl Decoder for Rogue {
                 let accounts = SwapAccounts { pool: 2, trader: 1, vaults: [4, 6], users: [3, 5] };
                 return out.emit(ix, accounts.read(ix));
             }
-            Some(Fault::Dawdle) => (0..10_000_000).for_each(|step: u32| _ = black_box(step)),
+            Some(Fault::Dawdle) => (0..100_000_000).for_each(|step: u32| _ = black_box(step)),
             Some(Fault::Exit) => imports::wasi::cli::exit::exit(Ok(())),
             Some(Fault::HoardHandles) => loop {
                 imports::wasi::clocks::monotonic_clock::subscribe_duration(1).take_handle();
