@@ -7,7 +7,7 @@ use rdkafka::{
     Message,
     admin::{AdminClient, AdminOptions, ResourceSpecifier},
 };
-use slotweir_events::{Format, Kinds, samples};
+use slotweir_events::{Format, Kind, Kinds, samples};
 use tempfile::TempDir;
 use yellowstone_grpc_proto::prelude::{SubscribeUpdate, subscribe_update::UpdateOneof};
 
@@ -225,5 +225,8 @@ fn an_event_above_the_size_limit_is_given_up_by_name_and_the_rest_arrive() {
     let mut driver = open(&broker, "kinds = ['custom']");
     driver.send(1, &[10, 2_000_000, 10]);
     driver.wait_acknowledged();
-    assert_eq!((driver.take_refused(), broker.records("custom").len()), (vec![1], 2));
+    assert_eq!(
+        (driver.take_refused(), broker.records("custom").len()),
+        (vec![(1, Kind::Custom)], 2)
+    );
 }

@@ -273,13 +273,14 @@ impl Outlets {
     pub fn confirmed(&mut self, counts_spooled: bool, cursor: &mut Cursor) -> Vec<u64> {
         let confirmed = |port: &Port| {
             let progress = port.outlet.progress();
-            // No refill would get these through, so they count as shed.
-            for slot in port.outlet.take_refused() {
-                cursor.owe(
-                    &Debt::new(GapReason::Shed, port.outlet.name()),
-                    slot..slot + 1,
-                    Some(1),
-                );
+            for (slot, kind) in port.outlet.take_refused() {
+                // No refill would get it through, so it counts as shed. An account is booked apart,
+                // as those who add up swaps lack nothing.
+                let (debt, dropped) = match kind {
+                    Kind::Account | Kind::RawAccount => (Debt::accounts(), None),
+                    _ => (Debt::new(GapReason::Shed, port.outlet.name()), Some(1)),
+                };
+                cursor.owe(&debt, slot..slot + 1, dropped);
                 self.losses += 1;
             }
             if counts_spooled { progress.durable } else { progress.acknowledged }

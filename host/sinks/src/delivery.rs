@@ -8,6 +8,7 @@ use std::{
 
 use futures_util::future::LocalBoxFuture;
 use slotweir_chain::Slot;
+use slotweir_events::Kind;
 use slotweir_support::{Backoff, unix_micros};
 use tokio_util::sync::CancellationToken;
 
@@ -46,6 +47,7 @@ pub enum Failure {
 pub(crate) struct Source {
     pub batch: u64,
     pub slot: Slot,
+    pub kind: Kind,
 }
 
 /// A sink's view of its queue.
@@ -99,8 +101,8 @@ impl Feed<'_> {
     }
 
     /// Gives up an event that the sink will never take. Call it before acknowledging its batch.
-    pub fn refuse(&self, Source { batch, slot }: Source, reason: &dyn std::fmt::Display) {
-        self.backlog.state.lock().queue.refuse(batch, slot);
+    pub fn refuse(&self, Source { batch, slot, kind }: Source, reason: &dyn std::fmt::Display) {
+        self.backlog.state.lock().queue.refuse(batch, (slot, kind));
         tracing::error!(sink = %self.backlog.name, slot, "an event was refused: {reason}");
     }
 }

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc, thread, time::Duration};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use slotweir_chain::Slot;
-use slotweir_events::{Encoded, Format};
+use slotweir_events::{Encoded, Format, Kind};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -118,9 +118,9 @@ impl Outlet {
         self.backlog.state.lock().queue.progress
     }
 
-    /// Slots with an event that the sink will never take, such as one above its size limit. A
-    /// slot is here once its batch is acknowledged, so ask after [`progress`](Self::progress).
-    pub fn take_refused(&self) -> Vec<Slot> {
+    /// The slots and kinds of events that the sink will never take, such as one above its size limit.
+    /// One is here once its batch is acknowledged, so ask after [`progress`](Self::progress).
+    pub fn take_refused(&self) -> Vec<(Slot, Kind)> {
         std::mem::take(&mut self.backlog.state.lock().queue.refused_slots).into_iter().collect()
     }
 

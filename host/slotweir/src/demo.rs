@@ -24,7 +24,7 @@ pub struct Arguments {
     /// The same seed gives the same chain
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    /// stdout, file:PATH or nats://HOST. May repeat [default: stdout]
+    /// Any sink that `run` takes. May repeat [default: stdout]
     #[arg(long = "sink", value_name = "URL")]
     sinks: Vec<String>,
     /// An empty folder, for trying `top`, `tail` and `plugin` on it [default: a temporary one]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use slotweir_chain::{BlockInfo, Slot};
-use slotweir_events::{Origin, SlotBlock, Stamp, State};
+use slotweir_events::{GapReason, Origin, SlotBlock, Stamp, State};
 use slotweir_runtime::Trouble;
 
 use super::{
@@ -210,6 +210,10 @@ impl Cursor {
     fn settled(&mut self, slot: Slot, block: Option<SlotBlock>, origin: Origin) {
         let closed = self.ledger.pay(&Debt::blocks(), slot..slot + 1);
         self.report_closed(closed);
+        // A reader that goes by gaps must not take this slot for whole in the meantime.
+        if self.grown.iter().any(|(debt, _)| debt.reason == GapReason::Plugin) {
+            self.report_grown_gaps();
+        }
         let complete_through = self.ledger.complete_through();
         self.report(State::Slot { slot, block, complete_through }, origin, None);
     }

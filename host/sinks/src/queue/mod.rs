@@ -12,7 +12,7 @@ use std::{
 };
 
 use slotweir_chain::Slot;
-use slotweir_events::Encoded;
+use slotweir_events::{Encoded, Kind};
 
 use crate::spool::{Holdings, Parcel, Place};
 
@@ -55,7 +55,7 @@ pub(crate) struct Receipt {
     token: u64,
     events: u64,
     /// The slot of each event that the sink gave up.
-    refused: Vec<Slot>,
+    refused: Vec<(Slot, Kind)>,
     highest_slot: Option<Slot>,
 }
 
@@ -92,7 +92,7 @@ pub(crate) struct Queue {
     pub progress: Progress,
     pub events_delivered: u64,
     pub events_refused: u64,
-    pub refused_slots: BTreeSet<Slot>,
+    pub refused_slots: BTreeSet<(Slot, Kind)>,
     pub highest_slot: Option<Slot>,
 }
 
@@ -155,9 +155,9 @@ impl Queue {
     }
 
     /// Counts once the batch is acknowledged, since a retry would refuse the event again.
-    pub fn refuse(&mut self, number: u64, slot: Slot) {
+    pub fn refuse(&mut self, number: u64, event: (Slot, Kind)) {
         let at = self.in_flight.partition_point(|receipt| receipt.number < number);
-        self.in_flight[at].refused.push(slot);
+        self.in_flight[at].refused.push(event);
     }
 
     /// Acknowledges that batch and all before it.

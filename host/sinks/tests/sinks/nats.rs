@@ -10,7 +10,7 @@ use async_nats::{
 };
 use futures_util::StreamExt;
 use parking_lot::Mutex;
-use slotweir_events::{Encoder, Format, Stamp, State};
+use slotweir_events::{Encoder, Format, Kind, Stamp, State};
 use slotweir_fixtures::{need, servers::NatsServer};
 use tempfile::TempDir;
 
@@ -220,7 +220,8 @@ fn an_event_over_a_size_limit_is_refused_by_slot_and_blocks_no_other() {
         let mut driver = Driver::open(&server.url(), &options);
         driver.send(1, &[10, 5_000, 10, 9_000, 10]);
         driver.wait_acknowledged();
-        assert_eq!((driver.take_refused(), driver.take_refused()), (refused.clone(), vec![]));
+        let wanted = refused.iter().map(|&slot| (slot, Kind::Custom)).collect();
+        assert_eq!((driver.take_refused(), driver.take_refused()), (wanted, vec![]));
         let status = driver.status();
         assert_eq!([status.events_refused, 5 - status.events_delivered], [refused.len() as u64; 2]);
     }

@@ -24,7 +24,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Make a project for a decoder in Rust
+    /// Make a project for a decoder or a filter
     New {
         /// The new folder, which also names the plugin
         name: PathBuf,

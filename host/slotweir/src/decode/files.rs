@@ -93,6 +93,9 @@ impl Input {
             ("car", _) => Ok((Wire::Car, Box::new(bytes))),
             ("", _) if is_archive => Ok((Wire::Car, Box::new(bytes))),
             ("bin", _) | ("", 0) => Ok((Wire::Protobuf, Box::new(bytes))),
+            ("pb", _) => {
+                anyhow::bail!("protobuf is read only as a .bin capture of Yellowstone updates")
+            }
             _ => Ok((Wire::Json, Box::new(text_reader(bytes)))),
         }
     }

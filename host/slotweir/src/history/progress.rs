@@ -44,7 +44,10 @@ pub async fn show<T>(
     };
     bar.finish_and_clear();
     let Done { slots, transactions } = done();
-    tracing::info!("{slots} slots and {transactions} transactions in {:.1?}", started.elapsed());
+    tracing::info!(
+        "done in {:.1?}; slots: {slots}, transactions: {transactions}",
+        started.elapsed()
+    );
     outcome
 }
 
