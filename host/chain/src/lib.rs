@@ -12,6 +12,7 @@ pub mod geyser;
 pub mod json;
 mod key;
 mod logs;
+mod slot;
 mod spellings;
 mod transaction;
 mod visitor;
@@ -21,6 +22,7 @@ pub use calls::Call;
 pub use error::{Fault, ReadError};
 pub use key::{InvalidKey, Key, Signature, programs};
 pub use logs::{LogKind, Written};
+pub use slot::{MAX_SLOT, SLOTS_IN_EPOCH, Slot, can_follow};
 pub use transaction::{
     Buffers, Header, Lookup, Outcome, Reward, TokenBalance, TokenProgram, Transaction,
     TransactionConfig, TransactionError, Version,
@@ -28,5 +30,3 @@ pub use transaction::{
 pub use visitor::{
     AccountUpdate, BlockInfo, Commitment, LastNotice, Notice, Parts, SlotStatus, Visitor,
 };
-
-pub type Slot = u64;

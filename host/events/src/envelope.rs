@@ -2,7 +2,7 @@
 //! other readers skip: an `Event` that holds what the publisher knows and Yellowstone cannot say.
 
 use prost::Message;
-use slotweir_chain::{Commitment, Key, Slot, geyser::put_message};
+use slotweir_chain::{Commitment, Key, MAX_SLOT, SLOTS_IN_EPOCH, Slot, geyser::put_message};
 
 use crate::{
     Gap, GapReason, Kind, Origin, SlotBlock, Stamp, State,
@@ -107,12 +107,10 @@ impl Envelope {
 impl Event {
     fn into_envelope(self) -> Option<Envelope> {
         use {Commitment::*, GapReason::*, Origin::*};
-        const MAX_SLOT: Slot = 1 << 48;
-        const MAX_SKIPPED: u64 = 432_000;
         let Self { slot, to_slot, complete_through, scope, dropped, .. } = self;
         let skipped = self.parent_slot.map_or(Some(0), |parent| slot.checked_sub(parent))?;
         let slots = [slot, to_slot, self.highest_sent, complete_through.unwrap_or(0)];
-        (slots.iter().all(|slot| *slot < MAX_SLOT) && skipped <= MAX_SKIPPED).then_some(())?;
+        (slots.iter().all(|slot| *slot < MAX_SLOT) && skipped <= SLOTS_IN_EPOCH).then_some(())?;
         let stamp = Stamp {
             block_time: self.block_time,
             revision: self.revision,

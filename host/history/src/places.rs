@@ -11,7 +11,7 @@ use std::{
 use anyhow::Context;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use slotweir_chain::{BlockInfo, Commitment, Key, Slot, car::SLOTS_IN_EPOCH};
+use slotweir_chain::{BlockInfo, Commitment, Key, SLOTS_IN_EPOCH, Slot};
 use slotweir_sources::{RpcClient, RpcError, Wire};
 use tokio::sync::OnceCell;
 

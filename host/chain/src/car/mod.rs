@@ -17,9 +17,8 @@ use self::{
     sections::{Digest, Section},
     transaction::Transactions,
 };
-use crate::{BlockInfo, Fault, Key, Notice, ReadError, Visitor};
+use crate::{BlockInfo, Fault, Key, Notice, ReadError, Visitor, can_follow};
 
-pub const SLOTS_IN_EPOCH: u64 = 432_000;
 /// The largest slots are those that pay an epoch's rewards, at well under 100 MB.
 pub const MAX_SLOT_BYTES: usize = 256 << 20;
 
@@ -94,8 +93,7 @@ impl Reader {
         // The archive writes 0 for what it does not know.
         let time = header.optional(Node::signed)?.filter(|&time| time != 0);
         let height = header.optional(Node::number)?.filter(|&height| height != 0 || slot == 0);
-        if !matches!(slot.checked_sub(parent), Some(1..=SLOTS_IN_EPOCH)) && (slot, parent) != (0, 0)
-        {
+        if !can_follow(slot, parent) {
             return Err(node.error(Fault::WrongSlot { slot, parent }));
         }
         let (mut hash, mut index) = (None, 0);

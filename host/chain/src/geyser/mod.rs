@@ -12,7 +12,7 @@ pub use self::write::{
 };
 use crate::{
     AccountUpdate, BlockInfo, Buffers, Commitment, Fault, Key, Notice, ReadError, Slot, SlotStatus,
-    Visitor,
+    Visitor, can_follow,
 };
 
 const ACCOUNT: u64 = 2;
@@ -22,8 +22,6 @@ const BLOCK: u64 = 5;
 const PING: u64 = 6;
 const BLOCK_META: u64 = 7;
 const PONG: u64 = 9;
-
-const SLOTS_IN_EPOCH: u64 = 432_000;
 
 #[derive(Debug, Default)]
 pub struct Reader {
@@ -190,12 +188,10 @@ fn block(body: Message<'_>, kind: u64) -> Result<BlockInfo> {
         }
         Ok(())
     })?;
-    // The parent proves that the slots between were skipped, so a wrong one must not get through.
-    match block.slot.checked_sub(block.parent) {
-        Some(1..=SLOTS_IN_EPOCH) => Ok(block),
-        Some(0) if block.slot == 0 => Ok(block),
-        _ => Err(body.error(Fault::WrongSlot { slot: block.slot, parent: block.parent })),
+    if !can_follow(block.slot, block.parent) {
+        return Err(body.error(Fault::WrongSlot { slot: block.slot, parent: block.parent }));
     }
+    Ok(block)
 }
 
 fn block_hash(field: Field<'_>) -> Result<Option<Key>> {

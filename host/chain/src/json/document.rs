@@ -5,12 +5,12 @@ use super::{
     message::Entry,
     scanner::{Result, Scanner},
 };
-use crate::{AccountUpdate, BlockInfo, Commitment, Fault, Key, Notice, Slot, SlotStatus, Visitor};
+use crate::{
+    AccountUpdate, BlockInfo, Commitment, Fault, Key, Notice, Slot, SlotStatus, Visitor, can_follow,
+};
 
 /// The deepest real one is `params`, `result`, `value`, `block`.
 const MAX_WRAPPERS: usize = 8;
-/// No cluster has skipped anything near an epoch of slots in a row.
-const MAX_SKIPPED: u64 = 432_000;
 const MAX_QUOTED_ERROR: usize = 300;
 
 /// What the wrappers of one document hold between them.
@@ -51,8 +51,7 @@ impl Reader {
         self.members(json, &mut document, visitor)?;
         if let Some(slot) = document.block_slot {
             let parent = start.locate(document.parent.ok_or(Fault::Missing("parentSlot")))?;
-            let follows = slot.checked_sub(parent).is_some_and(|step| step <= MAX_SKIPPED);
-            if !follows || (slot == parent && slot != 0) || document.slot(&start)? != slot {
+            if !can_follow(slot, parent) || document.slot(&start)? != slot {
                 return Err(start.error(Fault::WrongSlot { slot, parent }));
             }
             visitor.notice(Notice::Block(BlockInfo { slot, parent, ..document.block }));

@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use anyhow::Context;
 use bytes::Bytes;
-use slotweir_chain::{Slot, car::SLOTS_IN_EPOCH};
+use slotweir_chain::{SLOTS_IN_EPOCH, Slot};
 use tokio::task::block_in_place;
 
 use crate::ArchiveConfig;

@@ -12,8 +12,8 @@ use anyhow::{Context, ensure};
 use bytes::{Bytes, BytesMut};
 use futures_util::{StreamExt, stream};
 use slotweir_chain::{
-    ReadError, Slot,
-    car::{self, Boundary, MAX_SLOT_BYTES, SLOTS_IN_EPOCH},
+    ReadError, SLOTS_IN_EPOCH, Slot,
+    car::{self, Boundary, MAX_SLOT_BYTES},
 };
 use tokio::{sync::mpsc, task};
 

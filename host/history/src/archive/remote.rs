@@ -11,10 +11,7 @@ use anyhow::{Context, ensure};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use slotweir_chain::{
-    Slot,
-    car::{MAX_SLOT_BYTES, SLOTS_IN_EPOCH},
-};
+use slotweir_chain::{SLOTS_IN_EPOCH, Slot, car::MAX_SLOT_BYTES};
 use slotweir_support::SecretUrl;
 
 use super::{

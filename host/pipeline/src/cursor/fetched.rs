@@ -2,11 +2,11 @@
 
 use std::{ops::Range, sync::Arc};
 
-use slotweir_chain::{BlockInfo, Signature, Slot};
+use slotweir_chain::{BlockInfo, Signature, Slot, can_follow};
 use slotweir_events::{GapReason, Origin, SlotBlock, Stamp, State};
 use slotweir_runtime::Item;
 
-use super::{Cursor, Debt, Event, Job, Output, Rows, RowsKey, live::is_plausible, slot::Header};
+use super::{Cursor, Debt, Event, Job, Output, Rows, RowsKey, slot::Header};
 
 impl Cursor {
     /// One of a job's blocks.
@@ -35,7 +35,7 @@ impl Cursor {
 
     /// A confirmed block at `slot` follows `parent`.
     pub fn linked(&mut self, job: &Job, slot: Slot, parent: Slot) {
-        if !is_plausible(slot, parent) {
+        if !can_follow(slot, parent) {
             return;
         }
         let skipped = self.ledger.owing(&job.debt, parent + 1..slot);

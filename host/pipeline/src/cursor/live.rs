@@ -1,6 +1,6 @@
 //! What sessions report, and the waits that follow from it.
 
-use slotweir_chain::{BlockInfo, Commitment, Notice, Slot, SlotStatus};
+use slotweir_chain::{BlockInfo, Commitment, MAX_SLOT, Notice, Slot, SlotStatus, can_follow};
 use slotweir_events::Origin;
 use slotweir_runtime::{Item, Trouble};
 use slotweir_sources::{Delivery, SessionId};
@@ -17,9 +17,6 @@ const STATUS_PATIENCE: Millis = 1000;
 /// Past these, the oldest slot's rows leave unordered, and then it is forgotten.
 pub(super) const MAX_HELD_BYTES: usize = 64 << 20;
 const MAX_OPEN_SLOTS: usize = 1024;
-/// Thousands of years away, and far from overflowing.
-const MAX_SLOT: Slot = 1 << 48;
-const MAX_SKIPPED: u64 = 432_000;
 
 impl Cursor {
     /// The items of one frame, in order.
@@ -196,7 +193,7 @@ impl Cursor {
         }
         if let Some(state) = self.track(slot) {
             state.saw_start |= status == SlotStatus::Started;
-            state.parent = state.parent.or(parent.filter(|&parent| is_plausible(slot, parent)));
+            state.parent = state.parent.or(parent.filter(|&parent| can_follow(slot, parent)));
         }
         match status {
             SlotStatus::Dead if self.is_processed() => self.void(slot),
@@ -223,7 +220,7 @@ impl Cursor {
         if let Some(state) = self.track(block.slot) {
             state.time = block.time.or(state.time);
             state.parent = Some(block.parent)
-                .filter(|&parent| is_plausible(block.slot, parent))
+                .filter(|&parent| can_follow(block.slot, parent))
                 .or(state.parent);
         }
     }
@@ -254,9 +251,4 @@ impl Cursor {
             }
         }
     }
-}
-
-/// A parent that is left out reads as slot 0, and must not prove the whole chain skipped.
-pub(super) fn is_plausible(slot: Slot, parent: Slot) -> bool {
-    slot == 0 || (parent < slot && slot - parent <= MAX_SKIPPED)
 }

@@ -9,7 +9,7 @@ use std::{num::NonZeroUsize, path::PathBuf, thread, time::Duration};
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use serde::Deserialize;
-use slotweir_chain::{Commitment, Slot};
+use slotweir_chain::{Commitment, MAX_SLOT, Slot};
 use slotweir_history::ArchiveConfig;
 use slotweir_pipeline::{Accounts, CheckpointSettings, Repair, Settings, Transactions};
 use slotweir_runtime::{Limits, Recipe, Sandbox};
@@ -182,7 +182,6 @@ impl Config {
     }
 
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        const MAX_SLOT: Slot = 1 << 48;
         ensure!(
             self.from_slot.max(self.to_slot) < Some(MAX_SLOT),
             "a slot must be below {MAX_SLOT}"

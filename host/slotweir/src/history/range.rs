@@ -4,11 +4,11 @@ use std::{ops::Range, str::FromStr};
 
 use anyhow::{Context, ensure};
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
-use slotweir_chain::Slot;
+use slotweir_chain::{MAX_SLOT, Slot};
 use slotweir_history::History;
 
 /// Stands for the end of a range that has none.
-pub const NO_END: Slot = 1 << 48;
+pub const NO_END: Slot = MAX_SLOT;
 
 #[derive(clap::Args)]
 pub struct RangeArguments {
