@@ -126,11 +126,21 @@ impl SourceConfig {
             timeout: self.timeout,
             max_response: None,
             fallback: None,
+            socket: None,
         })
     }
 
     pub fn is_kafka(&self) -> bool {
         slotweir_kafka::SCHEMES.contains(&self.url.expose().scheme())
+    }
+
+    pub fn is_grpc(&self) -> bool {
+        matches!(self.endpoint(), Ok((Kind::Geyser, _)))
+    }
+
+    /// Whether it sends no marker at a slot's end.
+    pub(crate) fn is_unmarked(&self, kind: Kind) -> bool {
+        kind == Kind::Helius || self.filter == Some(true)
     }
 
     /// The kind that the scheme names, and the URL without that prefix.
@@ -171,7 +181,7 @@ impl SourceConfig {
     }
 
     fn refuse_stray_options(&self, kind: Kind) -> anyhow::Result<()> {
-        let is_unmarked = kind == Kind::Helius || self.filter == Some(true);
+        let is_unmarked = self.is_unmarked(kind);
         let blocks = (kind == Kind::Blocks, "ws(s):// sources");
         let unmarked = (is_unmarked, "helius+ws(s):// sources, and ws(s):// with `filter = true`");
         let geyser = (kind == Kind::Geyser, "grpc+http(s):// sources");

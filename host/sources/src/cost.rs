@@ -23,11 +23,10 @@ pub struct DailyCalls {
 impl SourceConfig {
     pub fn daily_calls(&self, commitment: Commitment) -> anyhow::Result<DailyCalls> {
         let (kind, slots) = (self.resolve()?.0, DAY.div_duration_f64(SLOT_TIME) as u64);
-        let is_unmarked = kind == Kind::Helius || self.filter == Some(true);
         let mut calls = DailyCalls::default();
         if kind == Kind::Polling {
             calls.polling = slots + DAY.div_duration_f64(polling::interval(self)?) as u64;
-        } else if is_unmarked && self.prove.unwrap_or_default() == Proof::EverySlot {
+        } else if self.is_unmarked(kind) && self.prove.unwrap_or_default() == Proof::EverySlot {
             calls.headers = if commitment == Commitment::Processed { 0 } else { slots };
             calls.proofs = slots;
         }

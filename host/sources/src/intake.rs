@@ -40,6 +40,9 @@ pub trait Intake: Send + Sync {
     fn acknowledged(&self) -> Acknowledged {
         Acknowledged::default()
     }
+
+    /// The brokers have stored the position that [`acknowledged`](Self::acknowledged) last gave.
+    fn committed(&self, _: SessionId) {}
 }
 
 #[derive(Debug, Clone, Default)]
@@ -47,6 +50,8 @@ pub struct Acknowledged {
     pub positions: BTreeMap<SessionId, Position>,
     /// The sinks have all that has been decoded.
     pub is_everything: bool,
+    /// Events wait to hear that these positions are committed.
+    pub is_awaited: bool,
 }
 
 /// How far a partition has been dealt with.
@@ -77,6 +82,12 @@ pub struct Interest {
     pub accounts: BTreeSet<Key>,
     /// and of those that these programs own.
     pub account_owners: BTreeSet<Key>,
+}
+
+impl Interest {
+    pub fn has_accounts(&self) -> bool {
+        !self.accounts.is_empty() || !self.account_owners.is_empty()
+    }
 }
 
 pub enum Signal {

@@ -32,6 +32,8 @@ use crate::{
 
 /// Helius's limit for one list. A plain node takes only 4,096 bytes a request, and gets one key in each.
 const MAX_LISTED_KEYS: usize = 50_000;
+/// For a subscription that the session can do without.
+const OPTIONAL_REPLY_PATIENCE: Duration = Duration::from_secs(2);
 
 type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
@@ -41,8 +43,6 @@ pub struct Pubsub {
     frame_limit: usize,
     tls: Arc<rustls::ClientConfig>,
 }
-
-const OPTIONAL_REPLY_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Feed {

@@ -189,11 +189,8 @@ impl Source {
     }
 
     async fn warn_of_accounts(&self, mut interest: watch::Receiver<Arc<Interest>>) {
-        let has_accounts = |interest: &Arc<Interest>| {
-            !interest.accounts.is_empty() || !interest.account_owners.is_empty()
-        };
         if !matches!(self.transport, Transport::Geyser(_))
-            && interest.wait_for(has_accounts).await.is_ok()
+            && interest.wait_for(|interest| interest.has_accounts()).await.is_ok()
         {
             tracing::warn!(
                 source = %self.url,

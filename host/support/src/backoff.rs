@@ -25,19 +25,17 @@ impl Backoff {
     }
 }
 
-impl Default for Backoff {
-    fn default() -> Self {
-        Self::new(Duration::from_secs(1), Duration::from_secs(30))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn backoff() -> Backoff {
+        Backoff::new(Duration::from_secs(1), Duration::from_secs(30))
+    }
+
     #[test]
     fn doubles_from_one_second_to_thirty_and_starts_over_on_reset() {
-        let mut backoff = Backoff::default();
+        let mut backoff = backoff();
         for nominal in [1.0, 2.0, 4.0, 8.0, 16.0, 30.0, 30.0] {
             let delay = backoff.next_delay().as_secs_f64();
             assert!((nominal * 0.8..=nominal).contains(&delay), "{delay} for {nominal}");
@@ -48,6 +46,6 @@ mod tests {
 
     #[test]
     fn delays_differ_between_clients() {
-        assert_ne!(Backoff::default().next_delay(), Backoff::default().next_delay());
+        assert_ne!(backoff().next_delay(), backoff().next_delay());
     }
 }

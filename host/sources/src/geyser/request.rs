@@ -30,7 +30,7 @@ pub struct SubscribeRequest {
     #[prost(message, optional, tag = "9")]
     ping: Option<Ping>,
     #[prost(uint64, optional, tag = "11")]
-    from_slot: Option<Slot>,
+    pub from_slot: Option<Slot>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -65,12 +65,6 @@ struct TransactionFilter {
 struct Ping {
     #[prost(int32, tag = "1")]
     id: i32,
-}
-
-#[derive(Message)]
-pub struct ReplayInfo {
-    #[prost(uint64, optional, tag = "1")]
-    pub first_available: Option<Slot>,
 }
 
 impl SubscribeRequest {

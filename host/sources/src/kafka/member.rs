@@ -21,7 +21,9 @@ use slotweir_support::unix_micros;
 use tokio::{runtime::Handle, time::timeout};
 
 use super::Kafka;
-use crate::{Assignment, Context, Frame, Position, SessionId, Signal, SourceMonitor, Wire};
+use crate::{
+    Acknowledged, Assignment, Context, Frame, Position, SessionId, Signal, SourceMonitor, Wire,
+};
 
 const POLL: Duration = Duration::from_millis(100);
 const COMMIT_INTERVAL: Duration = Duration::from_millis(500);
@@ -81,7 +83,7 @@ impl Member {
                 _ => {}
             }
             if committed_at.elapsed() >= COMMIT_INTERVAL {
-                self.commit(consumer, CommitMode::Async);
+                self.commit_acknowledged(consumer);
                 committed_at = Instant::now();
             }
         }
@@ -106,7 +108,7 @@ impl Member {
             match self.runtime.block_on(room) {
                 Ok(reservation) => break reservation,
                 Err(_) if self.context.shutdown.is_cancelled() => return false,
-                Err(_) => self.commit(consumer, CommitMode::Async),
+                Err(_) => self.commit_acknowledged(consumer),
             }
         };
         let slot = geyser::update_slot(&payload);
@@ -126,20 +128,31 @@ impl Member {
         true
     }
 
-    fn commit(&self, consumer: &BaseConsumer<Self>, mode: CommitMode) {
-        let (mut offsets, acknowledged) =
-            (TopicPartitionList::new(), self.context.intake.acknowledged());
+    fn commit_acknowledged(&self, consumer: &BaseConsumer<Self>) {
+        let acknowledged = self.context.intake.acknowledged();
+        let mode = if acknowledged.is_awaited { CommitMode::Sync } else { CommitMode::Async };
+        self.commit(consumer, &acknowledged, mode);
+    }
+
+    fn commit(&self, consumer: &BaseConsumer<Self>, acknowledged: &Acknowledged, mode: CommitMode) {
+        let (mut offsets, mut sessions) = (TopicPartitionList::new(), Vec::new());
         for (partition, session) in self.sessions.lock().iter() {
             if let Some(position) = acknowledged.positions.get(session) {
+                sessions.push(*session);
                 let mut entry = offsets.add_partition(&self.source.topic, *partition);
                 entry.set_metadata(&position.note);
                 // Only a negative offset is refused.
                 let _ = entry.set_offset(Offset::Offset(position.next_offset));
             }
         }
-        if offsets.count() > 0 {
-            self.commit_callback(consumer.commit(&offsets, mode), &offsets);
+        if sessions.is_empty() {
+            return;
         }
+        let outcome = consumer.commit(&offsets, mode);
+        if outcome.is_ok() && matches!(mode, CommitMode::Sync) {
+            sessions.into_iter().for_each(|session| self.context.intake.committed(session));
+        }
+        self.commit_callback(outcome, &offsets);
     }
 
     /// If their positions cannot be read they get no session, and their first record ends the consumer.
@@ -164,20 +177,31 @@ impl Member {
 
     fn close(&self, consumer: &BaseConsumer<Self>, partitions: &TopicPartitionList) {
         if !consumer.assignment_lost() {
-            let began = Instant::now();
-            while (self.context.budget.used() > 0
-                || !self.context.intake.acknowledged().is_everything)
-                && began.elapsed() < HANDOVER_PATIENCE
-            {
-                thread::sleep(HANDOVER_POLL);
-            }
-            self.commit(consumer, CommitMode::Sync);
+            self.hand_over(consumer);
         }
         for entry in partitions.elements() {
             let session = self.sessions.lock().remove(&entry.partition());
-            session
-                .into_iter()
-                .for_each(|session| self.context.intake.push(Signal::Closed(session)));
+            if let Some(session) = session {
+                self.context.intake.push(Signal::Closed(session));
+            }
+        }
+    }
+
+    /// Commits once the sinks have all that was read, or have been waited for long enough.
+    fn hand_over(&self, consumer: &BaseConsumer<Self>) {
+        let began = Instant::now();
+        loop {
+            let is_decoded = self.context.budget.used() == 0;
+            let acknowledged = self.context.intake.acknowledged();
+            let is_over =
+                is_decoded && acknowledged.is_everything || began.elapsed() >= HANDOVER_PATIENCE;
+            if is_over || acknowledged.is_awaited {
+                self.commit(consumer, &acknowledged, CommitMode::Sync);
+            }
+            if is_over {
+                return;
+            }
+            thread::sleep(HANDOVER_POLL);
         }
     }
 

@@ -27,6 +27,9 @@ pub struct RpcConfig {
     pub timeout: Option<Duration>,
     pub max_response: Option<ByteSize>,
     pub fallback: Option<FallbackConfig>,
+    /// Reaches the demo's node, in place of the URL's host.
+    #[serde(skip)]
+    pub socket: Option<PathBuf>,
 }
 
 /// A second provider, asked only for logs that the first one truncated.
@@ -68,6 +71,7 @@ impl RpcConfig {
             ca_file,
             max_calls_per_second,
             fallback: None,
+            socket: None,
             ..*self
         })
     }

@@ -1,9 +1,10 @@
 //! One call to one provider, with the short retries that every call deserves.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::ensure;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use reqwest::{Client, Response, StatusCode, header::RETRY_AFTER, redirect::Policy};
 use serde::{
     Deserialize,
@@ -26,10 +27,14 @@ const MAX_PAUSE: Duration = Duration::from_secs(120);
 /// A longer pause is left to the caller's next call, so that it hears of the limit now.
 const MAX_AWAITED_PAUSE: Duration = Duration::from_secs(5);
 
+/// Requests sent by method, of all the endpoints that share it.
+pub type Tally = Arc<Mutex<BTreeMap<&'static str, u64>>>;
+
 #[derive(Clone)]
 pub struct Endpoint {
     pub access: Access,
     pub limiter: Arc<Limiter>,
+    pub tally: Tally,
     pub response_limit: usize,
     client: Client,
 }
@@ -42,7 +47,7 @@ pub struct Envelope<T> {
 }
 
 impl Endpoint {
-    pub fn new(config: &RpcConfig) -> anyhow::Result<Self> {
+    pub fn new(config: &RpcConfig, tally: Tally) -> anyhow::Result<Self> {
         config.check_scheme()?;
         let (token, header) = (config.auth_token.as_ref(), config.auth_header.as_deref());
         let access = Access::new(config.url.clone(), token, header, config.ca_file.as_deref())?;
@@ -53,11 +58,14 @@ impl Endpoint {
             .default_headers(access.headers.clone())
             // A redirect would carry the token to whoever the answer names.
             .redirect(Policy::none())
-            .timeout(period("timeout", config.timeout, Duration::from_secs(30))?)
-            .build()?;
+            .timeout(period("timeout", config.timeout, Duration::from_secs(30))?);
+        let client = match &config.socket {
+            Some(socket) => client.unix_socket(socket.as_path()).build()?,
+            None => client.build()?,
+        };
         let limiter = Arc::new(Limiter::new(concurrency, config.max_calls_per_second));
         let response_limit = size_limit("max_response", config.max_response)?;
-        Ok(Self { access, limiter, response_limit, client })
+        Ok(Self { access, limiter, tally, response_limit, client })
     }
 
     /// The whole response, whose `result` is not null.
@@ -101,7 +109,8 @@ impl Endpoint {
         params: &Value,
     ) -> (Result<Bytes, RpcError>, Duration) {
         let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
-        let _in_flight = self.limiter.admit(method).await;
+        let _in_flight = self.limiter.admit().await;
+        *self.tally.lock().entry(method).or_default() += 1;
         let post = self.client.post(self.access.url.expose().clone());
         let (result, pause) = match post.json(&request).send().await {
             Ok(response) => {

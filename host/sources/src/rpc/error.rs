@@ -1,5 +1,4 @@
 use serde::Deserialize;
-use slotweir_chain::Slot;
 
 use crate::access::Access;
 
@@ -14,7 +13,7 @@ pub enum RpcError {
     NotYet,
     /// Another provider or the archive may have it.
     #[error("the node no longer keeps that slot")]
-    NotRetained { first_available: Option<Slot> },
+    NotRetained,
     /// Ask again. The client holds back all its callers for as long as the provider wished.
     #[error("the provider's rate limit is used up")]
     RateLimited,
@@ -51,12 +50,7 @@ impl ErrorObject {
     pub(super) fn classify(&self, access: &Access) -> RpcError {
         let told = || access.quote(&self.to_string());
         match self.code {
-            -32001 => {
-                let last_word = self.message.rsplit(' ').next();
-                RpcError::NotRetained {
-                    first_available: last_word.and_then(|word| word.parse().ok()),
-                }
-            }
+            -32001 => RpcError::NotRetained,
             -32004 | -32014 | -32016 => RpcError::NotYet,
             -32007 | -32009 => RpcError::Absent,
             -32011 => RpcError::Refused(format!("{}: use a node that keeps history", told())),

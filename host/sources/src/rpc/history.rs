@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 use slotweir_chain::{BlockInfo, Commitment, Key, Slot};
 
-use super::{RpcClient, RpcError, block_params, served, truncated};
+use super::{RpcClient, RpcError, block_params, truncated};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,6 +65,6 @@ impl RpcClient {
         params[1]["rewards"] = true.into();
         let block = self.endpoint.call("getBlock", params).await?;
         let Some(fallback) = &self.fallback else { return Ok(block) };
-        Ok(truncated::mend(fallback, block, slot, served(commitment), None).await)
+        Ok(truncated::mend(fallback, block, slot, commitment, None).await)
     }
 }

@@ -1,6 +1,6 @@
-//! What all callers of one provider share: its limits, and the count of what they cost.
+//! What all callers of one provider share: its limits.
 
-use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
+use std::{num::NonZeroU32, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{
@@ -19,29 +19,26 @@ pub struct Limiter {
 struct State {
     next_turn: Instant,
     paused_until: Instant,
-    calls: BTreeMap<&'static str, u64>,
 }
 
 impl Limiter {
     pub fn new(concurrency: usize, per_second: Option<NonZeroU32>) -> Self {
         let spacing = per_second.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.get());
         let now = Instant::now();
-        let state = Mutex::new(State { next_turn: now, paused_until: now, calls: BTreeMap::new() });
+        let state = Mutex::new(State { next_turn: now, paused_until: now });
         Self { concurrency, in_flight: Semaphore::new(concurrency), spacing, state }
     }
 
-    /// Waits for a turn, and counts the call.
-    pub async fn admit(&self, method: &'static str) -> SemaphorePermit<'_> {
+    /// Waits for a turn.
+    pub async fn admit(&self) -> SemaphorePermit<'_> {
         let permit = self.in_flight.acquire().await.expect("the semaphore is never closed");
         loop {
             let (now, turn) = (Instant::now(), self.take_turn());
             if turn > now + Duration::from_millis(1) {
                 sleep_until(turn).await;
             }
-            let mut state = self.state.lock();
             // A pause may have begun meanwhile.
-            if state.paused_until <= turn {
-                *state.calls.entry(method).or_default() += 1;
+            if self.state.lock().paused_until <= turn {
                 return permit;
             }
         }
@@ -58,10 +55,6 @@ impl Limiter {
         let mut state = self.state.lock();
         state.paused_until = state.paused_until.max(Instant::now() + duration);
     }
-
-    pub fn calls(&self) -> Vec<(&'static str, u64)> {
-        self.state.lock().calls.clone().into_iter().collect()
-    }
 }
 
 #[cfg(test)]
@@ -71,7 +64,7 @@ mod tests {
     use super::*;
 
     async fn admitted_after(limiter: &Limiter, start: Instant) -> u128 {
-        drop(limiter.admit("getSlot").await);
+        drop(limiter.admit().await);
         start.elapsed().as_millis()
     }
 
@@ -80,7 +73,6 @@ mod tests {
         let (limiter, start) = (Limiter::new(8, NonZeroU32::new(10)), Instant::now());
         let times = join_all((0..4).map(|_| admitted_after(&limiter, start))).await;
         assert_eq!(times, [0, 100, 200, 300]);
-        assert_eq!(limiter.calls(), [("getSlot", 4)]);
     }
 
     #[tokio::test(start_paused = true)]
@@ -95,9 +87,9 @@ mod tests {
     #[tokio::test]
     async fn only_so_many_calls_are_in_flight() {
         let limiter = Limiter::new(2, None);
-        let held = [limiter.admit("getBlock").await, limiter.admit("getBlock").await];
-        assert!(limiter.admit("getBlock").now_or_never().is_none());
+        let held = [limiter.admit().await, limiter.admit().await];
+        assert!(limiter.admit().now_or_never().is_none());
         drop(held);
-        drop(limiter.admit("getBlock").await);
+        drop(limiter.admit().await);
     }
 }

@@ -20,7 +20,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use slotweir_chain::{Commitment, Key, Signature, Slot};
 
-use self::endpoint::Endpoint;
+use self::endpoint::{Endpoint, Tally};
 pub(crate) use self::error::ErrorObject;
 pub use self::{
     config::{FallbackConfig, RpcConfig},
@@ -44,8 +44,6 @@ pub struct RpcClient {
 /// A block without its transactions.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct BlockHeader {
-    #[serde(rename = "parentSlot")]
-    pub parent: Slot,
     #[serde(rename = "blockTime")]
     pub time: Option<i64>,
     /// Each transaction's first signature, in block order.
@@ -54,8 +52,9 @@ pub struct BlockHeader {
 
 impl RpcClient {
     pub fn new(config: &RpcConfig) -> anyhow::Result<Self> {
+        let tally = Tally::default();
         let connect = |config: &RpcConfig| {
-            Endpoint::new(config)
+            Endpoint::new(config, Arc::clone(&tally))
                 .map(Arc::new)
                 .with_context(|| format!("RPC endpoint {}", config.url))
         };
@@ -63,14 +62,15 @@ impl RpcClient {
         Ok(Self { endpoint: connect(config)?, fallback })
     }
 
-    /// A polling source's client. It uses the fallback of `shared`, and for the same URL its limiter
-    /// too, since a provider counts all of a key's calls together.
+    /// A polling source's client. It uses the fallback and the tally of `shared`, and for the same
+    /// URL its limiter too, since a provider counts all of a key's calls together.
     pub(crate) fn beside(
         config: &RpcConfig,
         shared: Option<&Self>,
         response_limit: usize,
     ) -> anyhow::Result<Self> {
-        let mut endpoint = Endpoint::new(config)?;
+        let tally = shared.map(|shared| Arc::clone(&shared.endpoint.tally));
+        let mut endpoint = Endpoint::new(config, tally.unwrap_or_default())?;
         if let Some(shared) = shared.filter(|shared| shared.endpoint.access.url == config.url) {
             if config.auth_token.is_none() && config.ca_file.is_none() && config.timeout.is_none() {
                 endpoint = Endpoint::clone(&shared.endpoint);
@@ -87,11 +87,10 @@ impl RpcClient {
         self.endpoint.limiter.concurrency
     }
 
-    /// Requests sent so far by method, retries and the fallback's included.
+    /// Requests sent so far by method, with retries, the fallback's and polling sources'.
     pub fn calls(&self) -> BTreeMap<String, u64> {
-        let endpoints = [&self.endpoint].into_iter().chain(&self.fallback);
-        let calls = endpoints.flat_map(|endpoint| endpoint.limiter.calls());
-        calls.map(|(method, count)| (method.to_owned(), count)).collect()
+        let tally = self.endpoint.tally.lock();
+        tally.iter().map(|(&method, &count)| (method.to_owned(), count)).collect()
     }
 
     pub async fn slot(&self, commitment: Commitment) -> Result<Slot, RpcError> {
@@ -147,7 +146,7 @@ impl RpcClient {
         let block = self.endpoint.call("getBlock", block_params(slot, commitment, "full")).await?;
         Ok(match &self.fallback {
             Some(fallback) => {
-                truncated::mend(fallback, block, slot, served(commitment), Some(programs)).await
+                truncated::mend(fallback, block, slot, commitment, Some(programs)).await
             }
             None => block,
         })
@@ -182,6 +181,14 @@ fn block_params(slot: Slot, commitment: Commitment, details: &str) -> Value {
         "encoding": "base64",
         "transactionDetails": details,
         "rewards": false,
+        "maxSupportedTransactionVersion": MAX_TRANSACTION_VERSION,
+    }])
+}
+
+fn transaction_params(signature: Signature, commitment: Commitment) -> Value {
+    json!([signature, {
+        "commitment": served(commitment),
+        "encoding": "base64",
         "maxSupportedTransactionVersion": MAX_TRANSACTION_VERSION,
     }])
 }

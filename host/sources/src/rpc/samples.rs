@@ -4,12 +4,14 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::json;
-use slotweir_chain::{Key, Signature};
+use slotweir_chain::{Commitment::Confirmed, Key, Signature};
 
-use super::{MAX_TRANSACTION_VERSION, RpcClient, RpcError};
+use super::{RpcClient, RpcError, at, transaction_params};
 
 /// Most recent transactions of a busy program fail, so many more are listed than are wanted.
 const LISTED: usize = 200;
+/// The most that a node lists in one call.
+const MAX_LISTED: usize = 1000;
 
 #[derive(Deserialize)]
 struct Listed {
@@ -26,26 +28,19 @@ impl RpcClient {
         count: usize,
         mut signatures: Vec<Signature>,
     ) -> Result<Vec<(Signature, Bytes)>, RpcError> {
+        let mut options = at(Confirmed);
+        options["limit"] = count.clamp(LISTED, MAX_LISTED).into();
         for program in programs {
-            let params = json!([program, { "commitment": "confirmed", "limit": LISTED.max(count).min(1000) }]);
             let listed: Vec<Listed> =
-                self.endpoint.fetch("getSignaturesForAddress", params).await?;
-            signatures.extend(
-                listed
-                    .iter()
-                    .filter(|entry| entry.err.is_none())
-                    .map(|entry| entry.signature)
-                    .take(count),
-            );
+                self.endpoint.fetch("getSignaturesForAddress", json!([program, options])).await?;
+            let succeeded = listed.iter().filter(|entry| entry.err.is_none());
+            signatures.extend(succeeded.map(|entry| entry.signature).take(count));
         }
         signatures.sort_unstable();
         signatures.dedup();
-        let options = json!({ "commitment": "confirmed", "encoding": "base64", "maxSupportedTransactionVersion": MAX_TRANSACTION_VERSION });
         let fetch = async |signature| {
-            Ok((
-                signature,
-                self.endpoint.call("getTransaction", json!([signature, options])).await?,
-            ))
+            let params = transaction_params(signature, Confirmed);
+            Ok((signature, self.endpoint.call("getTransaction", params).await?))
         };
         let mut answers = join_all(signatures.into_iter().map(fetch)).await;
         if answers.iter().any(Result::is_ok) {

@@ -12,8 +12,9 @@ use slotweir_chain::{
 };
 
 use super::{
-    MAX_TRANSACTION_VERSION, RpcError,
+    RpcError,
     endpoint::{Endpoint, Envelope},
+    transaction_params,
 };
 
 const MARKER: &[u8] = b"Log truncated";
@@ -85,13 +86,8 @@ async fn fetch_logs(
     slot: Slot,
     commitment: Commitment,
 ) -> Result<Vec<String>, RpcError> {
-    let options = json!({
-        "commitment": commitment,
-        "encoding": "base64",
-        "maxSupportedTransactionVersion": MAX_TRANSACTION_VERSION,
-    });
     let entry: Entry<Vec<String>> =
-        fallback.fetch("getTransaction", json!([signature, options])).await?;
+        fallback.fetch("getTransaction", transaction_params(signature, commitment)).await?;
     // In another slot it was another run, which may have logged other amounts.
     let meta = entry.meta.filter(|_| entry.slot == Some(slot));
     Ok(meta.and_then(|meta| meta.log_messages).unwrap_or_default())

@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, time::Duration};
 use slotweir_chain::{Commitment, Key, Notice, Slot, SlotStatus};
 use slotweir_provider::{Damage, Fork, Level, Options, Service, Status};
 
-use crate::rig::{Kind, Plan, Rig};
+use crate::{
+    relay::hide_field,
+    rig::{Kind, Plan, Rig},
+};
 
 fn requested_slots(rig: &Rig) -> Vec<Option<Slot>> {
     rig.provider.record().grpc_requests.iter().map(|request| request.from_slot).collect()
@@ -70,6 +73,36 @@ async fn a_replay_from_a_skipped_slot_counts_since_the_server_says_that_it_repla
     let rig = plan.connect().await;
     assert_eq!(requested_slots(&rig), [Some(skipped)]);
     assert_eq!(rig.finish().await.sessions[0].session.replay_from, Some(skipped));
+}
+
+#[tokio::test]
+async fn a_server_that_ignores_from_slot_and_is_amid_that_very_slot_is_not_replaying() {
+    const FROM_SLOT: u32 = 11;
+    let (mut plan, joined) = resuming(Options { replay_slots: 0, ..Options::default() }, |plan| {
+        plan.provider.step_halfway(Level::Confirmed).slot
+    });
+    hide_field(&mut plan, &[], FROM_SLOT, joined).await;
+    let rig = plan.start();
+    rig.until("a subscription", || rig.provider.subscriptions(Service::Grpc) > 0).await;
+    let _pace = rig.provider.pace(Duration::from_millis(20));
+    rig.until("a frame", || rig.monitor.status().frames > 0).await;
+    let heard = rig.finish().await.sessions.remove(0);
+    assert_eq!((heard.slots[0], heard.session.replay_from), (joined, None));
+}
+
+#[tokio::test]
+async fn a_server_that_replays_without_saying_so_proves_it_by_replaying_twice() {
+    const FIRST_AVAILABLE: u32 = 1;
+    let (mut plan, asked) = resuming(Options::default(), |plan| plan.provider.banks()[10].slot);
+    let oldest = plan.provider.banks()[5].slot;
+    let replay_slots = plan.provider.tip(Level::Processed) + 1 - oldest;
+    plan.provider.configure(|options| options.replay_slots = replay_slots);
+    let length_prefix = prost::encoding::uint64::encoded_len(FIRST_AVAILABLE, &oldest) as u32;
+    hide_field(&mut plan, &length_prefix.to_be_bytes(), FIRST_AVAILABLE, oldest).await;
+    let rig = plan.connect().await;
+    assert_eq!(requested_slots(&rig), [Some(asked); 2]);
+    rig.works().await;
+    assert_eq!(rig.finish().await.sessions[0].session.replay_from, Some(asked));
 }
 
 #[tokio::test]

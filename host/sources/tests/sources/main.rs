@@ -6,5 +6,6 @@ mod filters;
 mod geyser;
 mod polling;
 mod recorder;
+mod relay;
 mod rig;
 mod rpc;

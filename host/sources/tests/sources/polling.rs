@@ -1,8 +1,11 @@
 //! What only the polling source has.
 
-use slotweir_chain::Slot;
+use std::time::Duration;
+
+use slotweir_chain::{Commitment, Slot};
 use slotweir_provider::{Bank, Level, RpcFault};
 use slotweir_sources::RpcClient;
+use tokio::time::timeout;
 
 use crate::rig::{Kind, Plan, Rig};
 
@@ -54,12 +57,18 @@ async fn a_node_without_history_is_fatal() {
 }
 
 #[tokio::test]
-async fn it_shares_the_pipelines_limiter_only_for_the_same_url() {
+async fn the_pipelines_client_counts_its_calls_and_for_the_same_url_shares_its_limits() {
     for (suffix, is_shared) in [("", true), ("/other", false)] {
         let mut plan = Plan::new(Kind::Polling);
         let rpc = RpcClient::new(&format!("{}{suffix}", plan.url).parse().unwrap()).unwrap();
         plan.rpc = Some(rpc.clone());
-        plan.connect().await.works().await;
-        assert_eq!(rpc.calls().contains_key("getBlock"), is_shared);
+        let rig = plan.connect().await;
+        rig.works().await;
+        assert!(rpc.calls().contains_key("getBlock"));
+
+        rig.provider.fail_rpc(None, RpcFault::TooManyRequests(Some(100)), 1);
+        rig.error("rate limit").await;
+        let patience = Duration::from_millis(if is_shared { 300 } else { 60_000 });
+        assert_eq!(timeout(patience, rpc.slot(Commitment::Confirmed)).await.is_err(), is_shared);
     }
 }

@@ -58,7 +58,7 @@ async fn each_method_tells_the_chain_and_is_counted() {
     assert_eq!(rpc.first_block_from(skipped, Processed).await, Ok(next));
     assert_eq!(rpc.first_block_from(tip.slot + 1, Confirmed).await, Ok(None));
     let in_order = tip.entries.iter().map(|entry| Signature(entry.signature.0)).collect();
-    let header = BlockHeader { parent: tip.parent, time: tip.time, signatures: in_order };
+    let header = BlockHeader { time: tip.time, signatures: in_order };
     assert_eq!(rpc.header(tip.slot, Processed).await, Ok(header));
     assert_eq!(rpc.header(skipped, Confirmed).await, Err(RpcError::Absent));
     let block = tip_block(&provider, &rpc.clone()).await.unwrap();
@@ -72,7 +72,7 @@ async fn each_method_tells_the_chain_and_is_counted() {
 async fn each_fault_is_retried_or_not_and_says_how_to_treat_it() {
     use RpcFault::{Damaged, Error, Null, Status, TooManyRequests};
     let cases = [
-        (Error(-32001), 1, "NotRetained { first_available: Some(4"),
+        (Error(-32001), 1, "NotRetained"),
         (Error(-32004), 4, "NotYet"),
         (Error(-32005), 4, "Unavailable"),
         (Error(-32007), 1, "Absent"),
