@@ -84,6 +84,32 @@ fn a_gap_reported_just_before_a_crash_is_closed_after_it() {
 }
 
 #[test]
+fn a_gap_reported_on_a_full_disk_is_closed_after_a_crash() {
+    let server = need!(NatsServer::start());
+    let mut rig = Rig::new(Source::Blocks);
+    let mut nats = rig.add_nats(&server, json!({}));
+    rig.start();
+    rig.daemon().set_disk_full(true);
+    rig.provider.fail_rpc(Some("getBlock"), RpcFault::Status(503), 100_000);
+    let missed = rig.miss_blocks(Source::Blocks, 5);
+    rig.run_until("a gap", |_| {
+        nats.refresh();
+        nats.open_gap_at(missed[0].slot).is_some()
+    });
+    rig.kill();
+    rig.provider.heal_rpc();
+    rig.spawn();
+    rig.assert_all_arrives();
+    rig.wait_until("the gap to close", |_| {
+        nats.refresh();
+        nats.open_gaps().count() == 0
+    });
+    rig.stop();
+    let mut files = fs::read_dir(rig.path("data")).unwrap().map(|file| file.unwrap().file_name());
+    assert!(!files.any(|name| name.to_str().unwrap().starts_with("gap")));
+}
+
+#[test]
 fn what_was_spooled_is_delivered_after_a_restart_with_no_refetch() {
     let mut server = need!(NatsServer::start());
     let mut rig = Rig::new(Source::Blocks);

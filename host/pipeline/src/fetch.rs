@@ -12,12 +12,10 @@ use slotweir_support::unix_micros;
 use tokio::sync::oneshot;
 
 use crate::{
-    Handle,
     cursor::{Debt, Job, Request},
-    pipeline::Shared,
     plugins::ObjectId,
     queue::Fetched,
-    sequencer::audience,
+    shared::Shared,
 };
 
 /// Beyond one for each worker, so that none idles while an earlier block is handed on.
@@ -60,15 +58,6 @@ pub async fn serve(request: Request, shared: Arc<Shared>) {
     }
 }
 
-impl Handle {
-    /// Those that are neither sent nor proved skipped.
-    pub fn slots_left(&self) -> u64 {
-        self.0.with_sequencer(|sequencer| {
-            sequencer.cursor.ledger().unsettled.iter().map(|slots| slots.end - slots.start).sum()
-        })
-    }
-}
-
 struct Run<'a> {
     shared: &'a Shared,
     job: &'a Job,
@@ -90,7 +79,7 @@ impl Run<'_> {
         slotweir_history::Request {
             slots: self.job.slots.clone(),
             tip: next.filter(is_following),
-            programs: Some(shared.queue.generations().newest().set.programs().collect()),
+            programs: Some(shared.queue.newest_set().programs().collect()),
             window: workers + workers.min(MAX_SPARE_BLOCKS),
             is_strict: false,
         }
@@ -137,14 +126,11 @@ impl Consumer for Run<'_> {
         let (shared, debt) = (self.shared, &self.job.debt);
         // A repair is owed to all sinks, and fares as live events do. The others can wait.
         while (*debt != Debt::blocks() || shared.settings.is_backfill)
-            && !shared.with_sequencer(|sequencer| sequencer.outlets.has_room(audience(debt)))
+            && !shared.with_sequencer(|sequencer| sequencer.outlets.has_room(debt.audience()))
         {
             tokio::time::sleep(ROOM_POLL).await;
         }
-        let Decoded { fetched, block, items, counts } = decoded;
-        shared.with_sequencer(|sequencer| {
-            sequencer.accept_and_publish(&fetched, block, (items, counts), &shared.queue)
-        });
+        shared.with_sequencer(|sequencer| sequencer.accept_fetched(decoded, &shared.queue));
         Ok(())
     }
 

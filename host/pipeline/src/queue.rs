@@ -83,6 +83,10 @@ impl WorkQueue {
         MutexGuard::map(self.state.lock(), |state| &mut state.generations)
     }
 
+    pub fn newest_set(&self) -> Arc<PluginSet> {
+        Arc::clone(&self.generations().newest().set)
+    }
+
     pub fn push_fetched(&self, fetched: Fetched, done: Done) {
         self.state.lock().fetched.push_back((Box::new(fetched), done));
         self.has_work.notify_one();

@@ -57,11 +57,10 @@ impl Rehearsal {
 
     /// On mainnet, while the sources stay connected.
     pub fn daily_calls(&self) -> anyhow::Result<DailyCalls> {
-        let Settings { sources, commitment, repair, .. } = &self.settings;
+        let Settings { sources, commitment, .. } = &self.settings;
         let each = sources.iter().map(|source| source.daily_calls(*commitment));
         let each = each.collect::<anyhow::Result<Vec<_>>>()?;
-        let can_fetch = repair.enabled && self.settings.rpc().is_some();
-        let fetched = each.iter().filter(|_| can_fetch);
+        let fetched = each.iter().filter(|_| self.settings.can_fetch());
         Ok(DailyCalls {
             polling: each.iter().map(|calls| calls.polling).sum(),
             headers: fetched.clone().map(|calls| calls.headers).max().unwrap_or(0),

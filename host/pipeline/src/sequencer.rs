@@ -1,31 +1,28 @@
 //! The one place where things happen in order. Whichever thread has something for it runs it.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    vec,
-};
+use std::{collections::BTreeMap, time::Duration, vec};
 
 use rangemap::RangeMap;
-use slotweir_chain::{BlockInfo, ReadError, Slot};
-use slotweir_events::{GapReason, State};
+use slotweir_chain::{ReadError, Slot};
+use slotweir_events::{Gap, State};
 use slotweir_runtime::{Counts, Item};
 use slotweir_sources::{Assignment, Frame, Session, SessionId};
 
 use crate::{
-    checkpoint::Checkpoint,
-    cursor::{Cursor, Debt, Event, Ledger, Output},
+    checkpoint::{Checkpoint, WriteAhead},
+    cursor::{Cursor, Debt, Ending, Event, Output},
+    fetch::Decoded,
     group::{Group, Record},
-    outlets::Outlets,
+    outlets::{Outlets, Proposals},
     plugins::ObjectId,
-    queue::{Fetched, WorkQueue},
-    recent::{Recent, Sample},
+    queue::WorkQueue,
+    readers::Document,
+    recent::Recent,
     watch::Arrivals,
-    write_ahead::WriteAhead,
 };
 
 /// Slots decoded before this many changes of plugins ago get no retractions.
 const MAX_REMEMBERED_SETS: usize = 256;
-const MAX_UNCONFIRMED: usize = 16;
 
 pub enum Step {
     Opened(Session),
@@ -38,7 +35,7 @@ pub enum Step {
         record: Option<Box<Record>>,
         items: usize,
         error: Option<ReadError>,
-        sample: Option<Sample>,
+        sample: Option<Document>,
     },
 }
 
@@ -47,15 +44,6 @@ pub struct Batch {
     pub steps: Vec<Step>,
     pub items: Vec<Item>,
     pub counts: Counts,
-}
-
-/// A checkpoint that is true once each sink has confirmed its token.
-struct Unconfirmed {
-    tokens: Vec<u64>,
-    losses: u64,
-    /// How many gap reports those tokens cover.
-    reports: u64,
-    checkpoint: Checkpoint,
 }
 
 pub struct Sequencer {
@@ -67,6 +55,9 @@ pub struct Sequencer {
     pub recent: Recent,
     pub arrivals: Arrivals,
     pub write_ahead: WriteAhead,
+    /// Each with how many gap reports its tokens cover.
+    pub proposals: Proposals<(Checkpoint, u64)>,
+    pub confirmed: Option<Checkpoint>,
     pub counts: Counts,
     pub broken_frames: u64,
     /// The last fault of a frame, a fetch or the checkpoint.
@@ -75,8 +66,6 @@ pub struct Sequencer {
     next_batch: u64,
     early_batches: BTreeMap<u64, Batch>,
     outputs: Vec<Output>,
-    unconfirmed: VecDeque<Unconfirmed>,
-    confirmed: Option<Checkpoint>,
 }
 
 impl Sequencer {
@@ -100,7 +89,7 @@ impl Sequencer {
             next_batch: 0,
             early_batches: BTreeMap::new(),
             outputs: Vec::new(),
-            unconfirmed: VecDeque::new(),
+            proposals: Proposals::default(),
             confirmed: resumed,
         }
     }
@@ -155,19 +144,22 @@ impl Sequencer {
         }
     }
 
-    pub fn accept_fetched(
-        &mut self,
-        fetched: &Fetched,
-        block: BlockInfo,
-        items: Vec<Item>,
-        counts: Counts,
-    ) {
+    pub fn accept_fetched(&mut self, decoded: Decoded, queue: &WorkQueue) {
+        let Decoded { fetched, block, items, counts } = decoded;
+        let (slot, is_replay) = (block.slot, fetched.job.debt == Debt::replay());
+        let is_wanted_replay = is_replay && self.cursor.ledger().replays.contains(&slot);
         self.counts += counts;
         self.cursor.fetched(&fetched.job, block, items, fetched.received_at);
-        if fetched.job.debt == Debt::replay() {
-            self.decoded_by
-                .insert((block.parent + 1).min(block.slot)..block.slot + 1, fetched.generation.id);
+        if is_replay {
+            self.decoded_by.insert((block.parent + 1).min(slot)..slot + 1, fetched.generation.id);
         }
+        self.outlets.publisher.fetched_with = Some((slot, fetched.generation.set));
+        if is_wanted_replay {
+            self.publish_replay(&block, queue);
+        } else {
+            self.flush(queue);
+        }
+        self.outlets.publisher.fetched_with = None;
     }
 
     /// A fault that repeats word for word is logged once.
@@ -206,16 +198,15 @@ impl Sequencer {
         }
     }
 
-    pub fn release_saved(&mut self) {
-        self.outlets.send(&mut self.write_ahead.release(), &mut self.cursor);
-    }
-
     pub fn tick(&mut self, queue: &WorkQueue) {
         self.outlets.relieve(&mut self.cursor);
         self.outlets.tap.expire();
+        if self.group.is_assigned() {
+            self.cursor.heard();
+        }
         if !self.outlets.is_blocked() {
             let outlets = &self.outlets;
-            self.cursor.tick(|debt| outlets.has_room(audience(debt)));
+            self.cursor.tick(|debt| outlets.has_room(debt.audience()));
         }
         queue.set_resume_from(self.cursor.resume_from());
         while let Some((oldest, _)) = self
@@ -228,48 +219,13 @@ impl Sequencer {
         self.flush(queue);
     }
 
-    /// Notes where the cursor stands, to become the checkpoint once the sinks get that far.
-    pub fn propose_checkpoint(&mut self) {
-        if self.outlets.is_blocked()
-            || self.write_ahead.holds_stream()
-            || self.cursor.ledger().span.is_none()
-        {
-            return;
-        }
-        let checkpoint = Checkpoint {
-            ledger: self.cursor.ledger().clone(),
-            decoded_by: self.decoded_by.clone(),
-            reported: self.cursor.recalled.clone(),
-        };
-        self.unconfirmed.truncate(MAX_UNCONFIRMED - 1);
-        self.unconfirmed.push_back(Unconfirmed {
-            tokens: self.outlets.tokens(),
-            losses: self.outlets.losses,
-            // A full sink is sent its gap events only when it has recovered.
-            reports: if self.outlets.is_flushed() { self.write_ahead.reports() } else { 0 },
-            checkpoint,
-        });
+    pub fn gaps(&self) -> Vec<Gap> {
+        [self.cursor.ledger().gaps.clone(), self.group.gaps()].concat()
     }
 
-    /// The newest checkpoint that is safe to save.
-    pub fn checkpoint(&mut self, counts_spooled: bool) -> Option<Checkpoint> {
-        let confirmed = self.outlets.confirmed(counts_spooled, &mut self.cursor);
-        self.unconfirmed.retain(|proposal| proposal.losses == self.outlets.losses);
-        let is_confirmed = |proposal: &mut Unconfirmed| {
-            proposal.tokens.iter().zip(&confirmed).all(|(needed, got)| needed <= got)
-        };
-        while let Some(proposal) = self.unconfirmed.pop_front_if(is_confirmed) {
-            self.write_ahead.confirm(proposal.reports);
-            self.confirmed = Some(proposal.checkpoint);
-        }
-        // Where the stream began is true at once, and a crash must not forget it.
-        let start = self.cursor.ledger().span.as_ref()?.start;
-        let first =
-            || Checkpoint { ledger: Ledger::starting_at(Some(start)), ..Checkpoint::default() };
-        let mut checkpoint = self.confirmed.clone().unwrap_or_else(first);
-        checkpoint.ledger.horizon = self.cursor.horizon();
-        self.write_ahead.prepare(&mut checkpoint);
-        Some(checkpoint)
+    /// `None` until the run is over, and the sinks have all of it.
+    pub fn ending(&mut self, give_up_after: Duration) -> Option<Ending> {
+        self.cursor.ending().or(self.group.ending(give_up_after)).filter(|_| self.is_delivered())
     }
 
     /// Whether every sink has acknowledged all that there is.
@@ -277,12 +233,8 @@ impl Sequencer {
         let acknowledged = self.outlets.confirmed(false, &mut self.cursor);
         self.cursor.outputs.is_empty()
             && self.write_ahead.is_empty()
+            && !self.group.awaits_commit()
             && self.outlets.is_flushed()
             && acknowledged == self.outlets.tokens()
     }
-}
-
-/// The one sink that paying `debt` sends to.
-pub fn audience(debt: &Debt) -> Option<&str> {
-    (debt.reason == GapReason::Sink).then_some(&debt.scope)
 }

@@ -130,6 +130,11 @@ impl Settings {
 
     /// Only gRPC carries account updates.
     pub fn has_grpc(&self) -> bool {
-        self.sources.iter().any(|source| source.url.expose().scheme().starts_with("grpc+"))
+        self.sources.iter().any(SourceConfig::is_grpc)
+    }
+
+    /// Whether blocks can be had for repairs, refills and replays.
+    pub(crate) fn can_fetch(&self) -> bool {
+        self.repair.enabled && self.rpc().is_some()
     }
 }

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::Context;
-use rustc_hash::FxHashMap;
-use slotweir_events::{Body, Routing, Row, TransactionRows};
-use slotweir_runtime::{Decoder, Item, PluginSet};
+use slotweir_runtime::{Decoder, Item};
 use slotweir_sources::{Signal, Wire};
 
 use crate::{
     fetch::Decoded,
     group::Record,
-    pipeline::Shared,
     queue::{Fetched, Pinned, Work},
-    recent::{Readers, Sample},
+    readers::{Document, Readers},
+    retractions,
     sequencer::{Batch, Step},
+    shared::Shared,
 };
 
 struct Worker<'a> {
@@ -24,10 +23,8 @@ struct Worker<'a> {
 }
 
 pub fn run(shared: &Shared) {
-    let set = Arc::clone(&shared.queue.generations().newest().set);
-    let decoder =
-        Decoder::new(&set, Arc::clone(&shared.selection)).with_kinds(shared.settings.kinds());
-    drop(set);
+    let decoder = Decoder::new(&shared.queue.newest_set(), Arc::clone(&shared.selection))
+        .with_kinds(shared.settings.kinds());
     let mut worker = Worker { shared, readers: Readers::default(), decoder };
     let (mut signals, mut was_live) = (Vec::new(), false);
     while let Some(work) = shared.queue.take(&mut signals, was_live) {
@@ -59,7 +56,7 @@ impl Worker<'_> {
                 self.decoder.begin_frame((frame.wire == Wire::Protobuf).then_some(&frame.payload));
                 let (first, transactions) =
                     (self.decoder.position(), self.decoder.counts.transactions);
-                let sample = Sample {
+                let sample = Document {
                     wire: frame.wire,
                     slot: Some(frame.slot),
                     payload: frame.payload.clone(),
@@ -79,7 +76,8 @@ impl Worker<'_> {
 
     fn fetched(&mut self, fetched: Fetched) -> anyhow::Result<Decoded> {
         let raw = &fetched.block;
-        let sample = Sample { wire: raw.wire, slot: Some(raw.slot), payload: raw.payload.clone() };
+        let sample =
+            Document { wire: raw.wire, slot: Some(raw.slot), payload: raw.payload.clone() };
         self.decoder.switch_to(&fetched.generation.set);
         self.decoder.begin_frame(None);
         let read = self.readers.read(&sample, &mut self.decoder);
@@ -90,59 +88,12 @@ impl Worker<'_> {
             _ => None,
         })?;
         if let Some(earlier) = &fetched.earlier {
-            self.add_retractions(&sample, earlier, &mut items)?;
+            // Decoders are pure, so running the earlier set again shows what was sent.
+            let mut decoder = Decoder::new(earlier, Arc::clone(&self.shared.selection));
+            self.readers.read(&sample, &mut decoder)?;
+            retractions::add(&mut items, decoder.finish());
         }
         let counts = std::mem::take(&mut self.decoder.counts);
         Ok(Decoded { fetched, block, items, counts })
     }
-
-    /// Decoders are pure, so running the earlier set again shows what was sent.
-    fn add_retractions(
-        &mut self,
-        block: &Sample,
-        earlier: &Arc<PluginSet>,
-        items: &mut Vec<Item>,
-    ) -> anyhow::Result<()> {
-        let mut decoder = Decoder::new(earlier, Arc::clone(&self.shared.selection));
-        self.readers.read(block, &mut decoder)?;
-        let positions = items.iter().enumerate().filter_map(|(at, item)| match item {
-            Item::Transaction { rows, .. } => Some((rows.signature, at)),
-            _ => None,
-        });
-        let positions: FxHashMap<_, _> = positions.collect();
-        for item in decoder.finish() {
-            let Item::Transaction { rows: sent, .. } = item else { continue };
-            let at = positions.get(&sent.signature).copied().unwrap_or_else(|| {
-                let rows = TransactionRows { rows: Vec::new(), whole: None, ..sent };
-                items.push(Item::Transaction { rows, bank: None, troubles: Vec::new() });
-                items.len() - 1
-            });
-            if let Item::Transaction { rows: current, troubles, .. } = &mut items[at] {
-                // A plugin that fails has not said that its rows were wrong.
-                let has_failed = |row: &Row| {
-                    troubles.contains(&slotweir_runtime::Trouble::Failed(row.label.plugin.clone()))
-                };
-                let retractions: Vec<_> = sent
-                    .rows
-                    .into_iter()
-                    .filter(|row| !has_failed(row))
-                    .filter_map(|row| retraction(row, &current.rows))
-                    .collect();
-                current.rows.extend(retractions);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// For the sinks that were sent the row, and get none under its id now.
-fn retraction(sent: Row, current: &[Row]) -> Option<Row> {
-    let replaced =
-        current.iter().find(|row| row.has_id_of(&sent)).map_or(0, |row| !row.routing.dropped);
-    let routing = Routing { dropped: sent.routing.dropped | replaced, ..Routing::default() };
-    (routing.dropped != u32::MAX).then(|| Row {
-        body: Body::Retract(Box::new(sent.body)),
-        routing,
-        ..sent
-    })
 }

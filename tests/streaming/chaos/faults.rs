@@ -1,10 +1,6 @@
 //! The faults, and the loop that lets them overlap.
 
-use std::{
-    fs,
-    ops::Range,
-    time::{Duration, SystemTime, UNIX_EPOCH},
-};
+use std::time::Duration;
 
 use fastrand::Rng;
 
@@ -59,9 +55,6 @@ impl Fault {
     }
 }
 
-/// A checkpoint that was begun this long before the disk filled may still be caught by it.
-const LONGEST_SAVE: Duration = Duration::from_secs(1);
-
 /// What a lasting fault has broken.
 #[derive(Clone, Copy, PartialEq)]
 enum Broken {
@@ -78,10 +71,6 @@ pub struct Storm {
     rng: Rng,
     /// With the slot at which each is mended.
     broken: Vec<(Broken, u64)>,
-    /// When the disk filled, unless a checkpoint has been written since.
-    unsaved_since: Option<SystemTime>,
-    /// Those of such times that ended in a crash.
-    forgotten: Vec<Range<SystemTime>>,
 }
 
 impl Storm {
@@ -94,16 +83,7 @@ impl Storm {
         }
         rig.config["rpc"]["timeout"] = json!("2s");
         let nats = rig.add_nats(&server, json!({"queue": "64 KiB", "spool": "128 KiB"}));
-        Self {
-            rig,
-            nats,
-            sources,
-            server,
-            rng: Rng::with_seed(seed),
-            broken: Vec::new(),
-            unsaved_since: None,
-            forgotten: Vec::new(),
-        }
+        Self { rig, nats, sources, server, rng: Rng::with_seed(seed), broken: Vec::new() }
     }
 
     /// Deals `count` faults from shuffled decks, or one deck, and mends all. Each is counted only
@@ -126,20 +106,9 @@ impl Storm {
         met
     }
 
-    /// The gaps that are open in either sink. One that was reported while no checkpoint could be
-    /// written, and then lost in a crash, is left out: nothing could remember to close it.
+    /// In either sink.
     pub fn open_gaps(&self) -> Vec<&Event> {
-        let is_remembered = |gap: &&Event| {
-            let sent_at = UNIX_EPOCH + Duration::from_micros(gap["received_at"].as_u64().unwrap());
-            !self.forgotten.iter().any(|times| times.contains(&sent_at))
-        };
-        self.nats.open_gaps().chain(self.rig.file.open_gaps()).filter(is_remembered).collect()
-    }
-
-    fn unsaved(&self) -> Option<SystemTime> {
-        let checkpoint = fs::metadata(self.rig.path("data/checkpoint.json"));
-        let saved_at = checkpoint.and_then(|file| file.modified()).ok();
-        self.unsaved_since.filter(|since| saved_at < Some(*since + 2 * LONGEST_SAVE))
+        self.nats.open_gaps().chain(self.rig.file.open_gaps()).collect()
     }
 
     fn inject(&mut self, fault: Fault) {
@@ -210,7 +179,6 @@ impl Storm {
             }
             Fault::FullSpool => self.fill_spool(),
             Fault::FullDisk => {
-                self.unsaved_since = self.unsaved().or(Some(SystemTime::now() - LONGEST_SAVE));
                 self.rig.daemon().set_disk_full(true);
                 self.mend_later(Broken::Disk);
             }
@@ -218,7 +186,6 @@ impl Storm {
                 self.rig.provider.step_halfway(Level::Processed);
                 std::thread::sleep(Duration::from_micros(self.rng.u64(..5000)));
                 self.rig.kill();
-                self.forgotten.extend(self.unsaved().map(|since| since..SystemTime::now()));
                 self.rig.provider.steps(self.rng.usize(..10));
                 self.rig.spawn();
                 // So that a full disk cannot come before the daemon has opened its files.

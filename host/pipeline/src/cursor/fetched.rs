@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use slotweir_chain::{BlockInfo, Signature, Slot, can_follow};
 use slotweir_events::{GapReason, Origin, SlotBlock, Stamp, State};
-use slotweir_runtime::Item;
+use slotweir_runtime::{Item, Trouble};
 
 use super::{Cursor, Debt, Event, Job, Output, Rows, RowsKey, slot::Header};
 
@@ -20,12 +20,12 @@ impl Cursor {
         if self.ledger.owing(&job.debt, slot..slot + 1).is_empty() {
             return;
         }
-        self.schedule.progressed(job.id, self.now);
+        self.progressed(job);
         if job.debt == Debt::replay() {
             return self.replayed(block, rows.collect(), received_at);
         }
         if job.debt.reason == GapReason::Sink {
-            return self.refill(&job.debt, block, rows.map(|(rows, _)| rows), received_at);
+            return self.refill(&job.debt, block, rows, received_at);
         }
         if self.expects_accounts && self.slots.get(&slot).is_none_or(|state| !state.is_whole) {
             self.owe(&Debt::accounts(), slot..slot + 1, None);
@@ -40,7 +40,7 @@ impl Cursor {
         }
         let skipped = self.ledger.owing(&job.debt, parent + 1..slot);
         if !skipped.is_empty() {
-            self.schedule.progressed(job.id, self.now);
+            self.progressed(job);
         }
         for slots in skipped {
             match job.debt.reason {
@@ -62,14 +62,20 @@ impl Cursor {
 
     /// The highest slot that RPC has at our commitment.
     pub fn tip(&mut self, slot: Slot) {
+        self.heard();
         self.confirm(slot);
+    }
+
+    fn progressed(&mut self, job: &Job) {
+        self.schedule.progressed(job.id);
+        self.patience.progressed(self.now);
     }
 
     fn refill(
         &mut self,
         debt: &Debt,
         block: BlockInfo,
-        rows: impl Iterator<Item = Rows>,
+        rows: impl Iterator<Item = (Rows, Vec<Trouble>)>,
         received_at: u64,
     ) {
         let only = Some(Arc::from(&*debt.scope));
@@ -80,12 +86,12 @@ impl Cursor {
             is_resent: self.is_processed(),
             ..self.stamp(Origin::Repair)
         };
-        let rows = rows.filter(|rows| !rows.is_empty());
-        self.outputs.extend(rows.map(|rows| Output {
-            event: Event::Rows(rows),
-            stamp,
-            only: only.clone(),
-        }));
+        for (rows, troubles) in rows {
+            self.blame(block.slot, &troubles);
+            if !rows.is_empty() {
+                self.outputs.push(Output { event: Event::Rows(rows), stamp, only: only.clone() });
+            }
+        }
         self.refilled(debt, block.slot, Some(SlotBlock { parent: block.parent, time: block.time }));
     }
 
@@ -106,12 +112,7 @@ impl Cursor {
 
     fn refilled(&mut self, debt: &Debt, slot: Slot, block: Option<SlotBlock>) {
         let closed = self.ledger.pay(debt, slot..slot + 1);
-        let complete_through = self.ledger.complete_through();
-        self.report(
-            State::Slot { slot, block, complete_through },
-            Origin::Repair,
-            Some(Arc::from(&*debt.scope)),
-        );
+        self.report_slot(slot, block, Origin::Repair, Some(Arc::from(&*debt.scope)));
         self.report_closed(closed);
     }
 }

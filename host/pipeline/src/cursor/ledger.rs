@@ -8,9 +8,13 @@ use slotweir_chain::Slot;
 use slotweir_events::{Gap, GapReason};
 
 /// Failures of a plugin or sink this close together are one gap.
-const SLOTS_BRIDGED: u64 = 32;
+pub const SLOTS_BRIDGED: u64 = 32;
 /// Past this, a debt's last gap grows instead, so that the checkpoint stays small.
 const MAX_GAPS_OF_A_DEBT: usize = 256;
+
+pub fn count_slots(slots: &RangeSet<Slot>) -> u64 {
+    slots.iter().map(|range| range.end - range.start).sum()
+}
 
 /// Why slots are owed, and to whom.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +44,16 @@ impl Debt {
 
     pub fn of(gap: &Gap) -> Self {
         Self::new(gap.reason, &gap.scope)
+    }
+
+    /// Others than these and blocks wait for the operator, or can never be paid.
+    pub fn is_fetched_again(&self) -> bool {
+        self.reason == GapReason::Sink || *self == Self::replay()
+    }
+
+    /// The one sink that paying it sends to.
+    pub fn audience(&self) -> Option<&str> {
+        (self.reason == GapReason::Sink).then_some(&self.scope)
     }
 
     fn is_behind(&self, gap: &Gap) -> bool {

@@ -29,6 +29,7 @@ impl Cursor {
         let Some(delivery) = self.sessions.get(&session).map(|tracked| tracked.delivery) else {
             return;
         };
+        self.heard();
         // A block's time follows its transactions, so JSON rows are kept until the frame ends.
         let mut waiting: Vec<(Rows, _)> = Vec::new();
         for item in items {

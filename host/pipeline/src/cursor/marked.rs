@@ -40,19 +40,39 @@ impl Cursor {
             return;
         }
         self.blame(slot, troubles);
-        if self.is_processed() {
-            return self.send_once(held, Origin::Live);
+        if !self.is_processed() {
+            self.confirm(slot);
         }
-        self.confirm(slot);
-        let Some(state) = self.slots.get_mut(&slot).filter(|_| !held.rows.is_empty()) else {
-            return;
-        };
-        if state.seen.get(&held.rows.key()) == Some(&Seen::SentLacking) {
-            state.seen.remove(&held.rows.key());
-            self.ledger.revision = self.now.max(self.ledger.revision + 1);
+        match (held.rows.is_empty(), self.is_processed()) {
+            (true, _) => {}
+            (false, true) => self.send_at_once(held),
+            (false, false) => self.hold_for_end(held),
+        }
+    }
+
+    fn send_at_once(&mut self, held: Held) {
+        let slot = held.rows.slot();
+        match self.slots.get(&slot).and_then(|state| state.seen.get(&held.rows.key())) {
+            None => self.send(held, Origin::Live, false),
+            // Bank ids mean nothing across sessions, so only RPC can tell which bank stands.
+            Some(seen) if !seen.agrees_with(&held.rows) => self.void(slot),
+            Some(_) => {}
+        }
+    }
+
+    fn hold_for_end(&mut self, held: Held) {
+        let (slot, key) = (held.rows.slot(), held.rows.key());
+        let Some(state) = self.slots.get_mut(&slot) else { return };
+        let was_sent_lacking = state.seen.get(&key) == Some(&Seen::SentLacking);
+        if was_sent_lacking {
+            state.seen.remove(&key);
         }
         state.hold(held);
-        if state.held_bytes > MAX_HELD_BYTES {
+        let is_overfull = state.held_bytes > MAX_HELD_BYTES;
+        if was_sent_lacking {
+            self.raise_revision();
+        }
+        if is_overfull {
             self.release(slot);
         }
     }

@@ -4,6 +4,7 @@
 //! been sent, or once a confirmed block's parent link jumps over it. Nothing else proves a skip.
 
 mod backfill;
+mod ending;
 mod fetched;
 mod gaps;
 mod ledger;
@@ -20,16 +21,18 @@ mod unmarked;
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
+pub use ending::Ending;
 pub use gaps::is_same_gap;
-pub use ledger::{Debt, Ledger};
+pub use ledger::{Debt, Ledger, SLOTS_BRIDGED, count_slots};
 use rustc_hash::FxHashMap;
-pub use schedule::{Ending, Job};
+pub use schedule::Job;
 pub use slot::Rows;
 use slotweir_chain::{Commitment, Slot};
 use slotweir_events::{Gap, Origin, Stamp, State, TransactionRows};
 use slotweir_sources::{Session, SessionId};
 
 use self::{
+    ending::Patience,
     schedule::Schedule,
     session::Tracked,
     slot::{OpenSlot, RowsKey},
@@ -68,6 +71,15 @@ pub enum Event {
     State(State),
 }
 
+impl Event {
+    pub fn slot(&self) -> Slot {
+        match self {
+            Self::Rows(rows) => rows.slot(),
+            Self::State(state) => state.slot(),
+        }
+    }
+}
+
 /// What RPC must be asked.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Request {
@@ -82,6 +94,7 @@ pub struct Cursor {
     slots: BTreeMap<Slot, OpenSlot>,
     sessions: BTreeMap<SessionId, Tracked>,
     schedule: Schedule,
+    patience: Patience,
     /// At `processed`: in how many open slots each transaction has landed.
     landings: FxHashMap<RowsKey, u32>,
     /// Rows that are not remembered may have been sent for slots up to here.
@@ -108,6 +121,7 @@ impl Cursor {
             slots: BTreeMap::new(),
             sessions: BTreeMap::new(),
             schedule: Schedule::new(now),
+            patience: Patience::new(now),
             landings: FxHashMap::default(),
             unsure_through: None,
             highest_seen: None,

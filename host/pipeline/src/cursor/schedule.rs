@@ -7,20 +7,17 @@ use std::{
 
 use rangemap::{RangeMap, RangeSet};
 use slotweir_chain::Slot;
-use slotweir_events::GapReason;
 
 use super::{Cursor, Debt, Millis, Request};
 
 /// How long a confirmed slot waits for a session that is making no progress, or for a new one.
-const SOURCE_PATIENCE: Millis = 4000;
+pub(super) const SOURCE_PATIENCE: Millis = 4000;
 /// A repair that takes longer than this, or fails this often, is reported as a gap meanwhile.
-const REPAIR_PATIENCE: Millis = 10_000;
-const QUIET_FAILURES: u32 = 2;
+pub(super) const REPAIR_PATIENCE: Millis = 10_000;
+pub(super) const QUIET_FAILURES: u32 = 2;
 const MAX_RETRY_DELAY: Millis = 30_000;
 /// With the streams silent for this long, RPC is asked where the chain stands.
 const TIP_PATIENCE: Millis = 5000;
-/// A run with a last slot waits at least this long for an endpoint that neither answers nor fails.
-const SILENCE_PATIENCE: Millis = 60_000;
 /// Long jobs are counted apart, so that they never keep a fresh hole waiting.
 const MAX_JOBS_OF_A_LENGTH: usize = 2;
 const LONG_JOB_SLOTS: u64 = 64;
@@ -34,14 +31,6 @@ pub struct Job {
     pub id: JobId,
     pub debt: Debt,
     pub slots: Range<Slot>,
-}
-
-/// How a run with a last slot stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    Complete,
-    /// What is still owed will not come.
-    WithGaps,
 }
 
 /// A range whose last job left it unfinished.
@@ -68,8 +57,6 @@ pub struct Schedule {
     tip_checked_at: Millis,
     /// Slots below this may have had rows released into a gap.
     reported_below: Slot,
-    /// Since when fetching has been all that is left and has achieved nothing, and the jobs failed since.
-    fruitless: (Millis, u32),
 }
 
 impl Schedule {
@@ -81,12 +68,10 @@ impl Schedule {
             samples: VecDeque::new(),
             tip_checked_at: now,
             reported_below: 0,
-            fruitless: (now, 0),
         }
     }
 
-    pub fn progressed(&mut self, id: JobId, now: Millis) {
-        self.fruitless = (now, 0);
+    pub fn progressed(&mut self, id: JobId) {
         self.running
             .iter_mut()
             .filter(|(job, _)| job.id == id)
@@ -95,6 +80,11 @@ impl Schedule {
 
     pub fn was_reported(&self, slot: Slot) -> bool {
         slot < self.reported_below
+    }
+
+    /// No session was going to close a slot below this, as things stood at `time`.
+    pub fn due_below_at(&self, time: Millis) -> Slot {
+        self.sample_before(time).map_or(0, |sample| sample.due_below)
     }
 
     fn sample_before(&self, time: Millis) -> Option<&Sample> {
@@ -152,6 +142,7 @@ impl Schedule {
 impl Cursor {
     /// Call it a few times a second. `is_ready` says whether a refill or a replay would get through.
     pub fn tick(&mut self, is_ready: impl Fn(&Debt) -> bool) {
+        self.patience.tick(self.now);
         self.expire();
         self.report_grown_gaps_when_due();
         let Some(next) = self.ledger.next() else { return };
@@ -159,18 +150,19 @@ impl Cursor {
         let due_below = if self.is_backfill { next } else { self.due_below(next) };
         self.watch_progress(due_below, &is_ready);
         self.sample(next, due_below);
-        let overdue = self.schedule.sample_before(self.now.saturating_sub(REPAIR_PATIENCE));
-        // A backfill is expected to take long, so only its failures are gaps.
-        let overdue = overdue.filter(|_| !self.is_backfill);
-        let overdue_below = overdue.map_or(0, |sample| sample.due_below.min(due_below));
-        self.report_missing(0..if self.settings.can_fetch { overdue_below } else { due_below });
         if !self.settings.can_fetch {
-            return;
+            return self.report_missing(0..due_below);
+        }
+        // A backfill is expected to take long, so only its failures are gaps.
+        if !self.is_backfill {
+            let overdue_below =
+                self.schedule.due_below_at(self.now.saturating_sub(REPAIR_PATIENCE));
+            self.report_missing(0..overdue_below.min(due_below));
         }
         for debt in self.ledger.debts() {
             let below = match debt == Debt::blocks() {
                 true => due_below,
-                false if is_fetched(&debt) && is_ready(&debt) => next,
+                false if debt.is_fetched_again() && is_ready(&debt) => next,
                 false => continue,
             };
             for slots in self.schedule.idle(&debt, self.ledger.owing(&debt, 0..below), self.now) {
@@ -181,31 +173,6 @@ impl Cursor {
             self.schedule.tip_checked_at = self.now;
             self.requests.push(Request::Tip);
         }
-    }
-
-    /// Time spent waiting for a source or a sink, or paused, does not count against fetching.
-    fn watch_progress(&mut self, due_below: Slot, is_ready: impl Fn(&Debt) -> bool) {
-        let was_paused =
-            self.schedule.samples.back().is_some_and(|last| self.now - last.at > SOURCE_PATIENCE);
-        let is_held_up = |debt: &Debt| {
-            is_fetched(debt) && !is_ready(debt) && !self.ledger.owing(debt, 0..Slot::MAX).is_empty()
-        };
-        let awaits_source = self.ledger.unsettled.last().is_some_and(|slots| slots.end > due_below);
-        if !self.has_reached_end()
-            || was_paused
-            || awaits_source
-            || self.ledger.debts().iter().any(is_held_up)
-        {
-            self.schedule.fruitless.0 = self.now;
-        } else if self.has_given_up() {
-            self.report_missing(0..due_below);
-        }
-    }
-
-    fn has_given_up(&self) -> bool {
-        let (since, failures) = self.schedule.fruitless;
-        let least = if failures >= QUIET_FAILURES { 1 } else { SILENCE_PATIENCE };
-        self.now - since >= self.settings.give_up_after.max(least)
     }
 
     /// No session will close an unsettled slot below this.
@@ -231,7 +198,7 @@ impl Cursor {
     }
 
     /// Whatever did arrive of these slots is better sent than held for ever.
-    fn report_missing(&mut self, within: Range<Slot>) {
+    pub(super) fn report_missing(&mut self, within: Range<Slot>) {
         for slots in self.ledger.owing(&Debt::blocks(), within) {
             let holding =
                 self.slots.range(slots.clone()).filter(|(_, state)| !state.held.is_empty());
@@ -249,7 +216,7 @@ impl Cursor {
             return;
         };
         let (Job { debt, slots, .. }, progressed) = self.schedule.running.swap_remove(at);
-        self.schedule.fruitless.1 += u32::from(!progressed);
+        self.patience.fruitless_jobs += u32::from(!progressed);
         let (now, rests) = (self.now, self.schedule.rests.entry(debt.clone()).or_default());
         let earlier = rests
             .overlapping(&slots)
@@ -260,7 +227,12 @@ impl Cursor {
         let delay =
             (self.settings.retry_delay << failures.saturating_sub(1).min(16)).min(MAX_RETRY_DELAY);
         let rest = Rest { until: now + delay, failures };
-        rests.remove(slots.clone());
+        // A source may have closed what an earlier job left, and no job would then clear its rest.
+        let rested = rests.iter().map(|(rested, _)| rested.clone());
+        let paid = rested.filter(|rested| self.ledger.owing(&debt, rested.clone()).is_empty());
+        for cleared in Vec::from_iter(paid.chain([slots.clone()])) {
+            rests.remove(cleared);
+        }
         let mut is_loud = failures >= QUIET_FAILURES;
         for left in self.ledger.owing(&debt, slots.clone()) {
             // While RPC is down each new slot fails alone. Joining its neighbour keeps that one retry.
@@ -278,47 +250,4 @@ impl Cursor {
             self.report_missing(slots);
         }
     }
-
-    fn has_reached_end(&self) -> bool {
-        self.settings.to_slot.is_some_and(|last| self.ledger.next() > Some(last))
-    }
-
-    /// `None` while there is no last slot, or something may yet come.
-    pub fn ending(&self) -> Option<Ending> {
-        let last = self.settings.to_slot.filter(|_| self.has_reached_end())?;
-        let mut ending = Ending::Complete;
-        for debt in self.ledger.debts() {
-            for slots in self.ledger.owing(&debt, 0..last + 1) {
-                self.is_hopeless(&debt, &slots).then_some(())?;
-                ending = Ending::WithGaps;
-            }
-        }
-        Some(ending)
-    }
-
-    fn is_hopeless(&self, debt: &Debt, slots: &Range<Slot>) -> bool {
-        let is_blocks = *debt == Debt::blocks();
-        if !is_blocks && !is_fetched(debt) {
-            return true;
-        }
-        if self.settings.can_fetch {
-            return self.has_given_up();
-        }
-        // A source that is down may come back and replay them.
-        let since = if self.sessions.is_empty() {
-            self.now.saturating_sub(REPAIR_PATIENCE)
-        } else {
-            self.now
-        };
-        !is_blocks
-            || self
-                .schedule
-                .sample_before(since)
-                .is_some_and(|sample| sample.due_below >= slots.end)
-    }
-}
-
-/// Debts other than these and blocks wait for the operator, or can never be paid.
-fn is_fetched(debt: &Debt) -> bool {
-    debt.reason == GapReason::Sink || *debt == Debt::replay()
 }

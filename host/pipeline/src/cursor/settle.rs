@@ -1,6 +1,6 @@
 //! Sending rows once, and settling slots along the parent chain.
 
-use std::ops::Range;
+use std::{collections::hash_map::Entry, ops::Range, sync::Arc};
 
 use slotweir_chain::{BlockInfo, Slot};
 use slotweir_events::{GapReason, Origin, SlotBlock, Stamp, State};
@@ -23,7 +23,12 @@ impl Cursor {
         }
     }
 
-    fn send(&mut self, Held { rows, received_at }: Held, origin: Origin, has_waited: bool) {
+    pub(super) fn send(
+        &mut self,
+        Held { rows, received_at }: Held,
+        origin: Origin,
+        has_waited: bool,
+    ) {
         let key = rows.key();
         if self.is_processed() {
             let landings = self.landings.entry(key).or_default();
@@ -38,7 +43,8 @@ impl Cursor {
         let lacks = state.time.is_none()
             || matches!(&rows, Rows::Transaction(rows) if rows.index.is_none());
         let is_lacking = lacks && (has_waited || !matches!(state.header, Header::NotAsked));
-        state.seen.insert(key, if is_lacking { Seen::SentLacking } else { Seen::Sent });
+        let seen = if is_lacking { Seen::SentLacking } else { Seen::Sent(rows.index()) };
+        state.seen.insert(key, seen);
         state.has_sent = true;
         let stamp = Stamp {
             block_time: state.time,
@@ -93,7 +99,7 @@ impl Cursor {
         let mut waiting = state.take_held();
         waiting.retain(|held| matches!(held.rows, Rows::Account(_)));
         let was_lacking = state.has_sent_lacking();
-        state.seen.retain(|_, seen| *seen == Seen::Sent);
+        state.seen.retain(|_, seen| matches!(seen, Seen::Sent(_)));
         // What is not remembered may have been sent with less in it.
         if was_lacking
             || self.unsure_through >= Some(slot)
@@ -111,12 +117,15 @@ impl Cursor {
         }
     }
 
-    /// Whether rows were sent for a transaction that the confirmed version of the slot lacks.
+    /// Whether rows were sent for a transaction that the confirmed version of the slot lacks, or has
+    /// at another index.
     fn has_strays(&self, slot: Slot, rows: &[(Rows, Vec<Trouble>)]) -> bool {
-        self.slots.get(&slot).is_some_and(|state| {
-            let sent =
-                state.seen.keys().filter(|key| matches!(key, RowsKey::Transaction(_))).count();
-            rows.iter().filter(|(rows, _)| state.seen.contains_key(&rows.key())).count() < sent
+        self.slots.get(&slot).is_some_and(|OpenSlot { seen, .. }| {
+            let sent = seen.keys().filter(|key| matches!(key, RowsKey::Transaction(_))).count();
+            let stands = |rows: &Rows| {
+                !rows.is_empty() && seen.get(&rows.key()).is_some_and(|seen| seen.agrees_with(rows))
+            };
+            rows.iter().filter(|(rows, _)| stands(rows)).count() < sent
         })
     }
 
@@ -144,13 +153,14 @@ impl Cursor {
 
     pub(super) fn forget(&mut self, slot: Slot) -> OpenSlot {
         let state = self.slots.remove(&slot).unwrap_or_default();
-        for key in state.seen.keys().filter(|_| !self.landings.is_empty()).collect::<Vec<_>>() {
-            if self
-                .landings
-                .get_mut(key)
-                .is_some_and(|count| std::mem::replace(count, *count - 1) == 1)
-            {
-                self.landings.remove(key);
+        if self.is_processed() {
+            for key in state.seen.keys() {
+                if let Entry::Occupied(mut landings) = self.landings.entry(*key) {
+                    *landings.get_mut() -= 1;
+                    if *landings.get() == 0 {
+                        landings.remove();
+                    }
+                }
             }
         }
         state
@@ -210,11 +220,21 @@ impl Cursor {
     fn settled(&mut self, slot: Slot, block: Option<SlotBlock>, origin: Origin) {
         let closed = self.ledger.pay(&Debt::blocks(), slot..slot + 1);
         self.report_closed(closed);
+        self.report_slot(slot, block, origin, None);
+    }
+
+    pub(super) fn report_slot(
+        &mut self,
+        slot: Slot,
+        block: Option<SlotBlock>,
+        origin: Origin,
+        only: Option<Arc<str>>,
+    ) {
         // A reader that goes by gaps must not take this slot for whole in the meantime.
         if self.grown.iter().any(|(debt, _)| debt.reason == GapReason::Plugin) {
             self.report_grown_gaps();
         }
         let complete_through = self.ledger.complete_through();
-        self.report(State::Slot { slot, block, complete_through }, origin, None);
+        self.report(State::Slot { slot, block, complete_through }, origin, only);
     }
 }

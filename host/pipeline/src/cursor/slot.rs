@@ -90,9 +90,17 @@ pub struct Held {
 pub enum Seen {
     /// At this position in `held`.
     Held(usize),
-    Sent,
+    /// With this index in its block.
+    Sent(Option<u32>),
     /// Sent without its block's time or its index, and to be sent again once they are known.
     SentLacking,
+}
+
+impl Seen {
+    /// False if the same transaction was sent at another index, which takes another bank.
+    pub fn agrees_with(self, rows: &Rows) -> bool {
+        !matches!((self, rows.index()), (Self::Sent(Some(sent)), Some(index)) if sent != index)
+    }
 }
 
 /// The block's time and order of transactions, for streams that give neither.
@@ -103,6 +111,14 @@ pub enum Header {
     Asked(Millis),
     /// Empty if RPC did not answer in time.
     Known(FxHashMap<RowsKey, u32>),
+}
+
+impl Header {
+    pub fn supply_index(&self, rows: &mut Rows) {
+        if let (Self::Known(indexes), Rows::Transaction(rows)) = (self, rows) {
+            rows.index = rows.index.or(indexes.get(&RowsKey::of(&rows.signature)).copied());
+        }
+    }
 }
 
 /// What one session with end markers has told of a slot.
@@ -173,13 +189,7 @@ impl OpenSlot {
     pub fn take_held(&mut self) -> Vec<Held> {
         let mut held = std::mem::take(&mut self.held);
         self.held_bytes = 0;
-        if let Header::Known(indexes) = &self.header {
-            for waiting in &mut held {
-                if let Rows::Transaction(rows) = &mut waiting.rows {
-                    rows.index = rows.index.or(indexes.get(&RowsKey::of(&rows.signature)).copied());
-                }
-            }
-        }
+        held.iter_mut().for_each(|waiting| self.header.supply_index(&mut waiting.rows));
         held.sort_by_cached_key(|waiting| waiting.rows.index().unwrap_or(u32::MAX));
         held
     }

@@ -6,7 +6,7 @@ use slotweir_runtime::Trouble;
 use slotweir_sources::{Proof, SessionId};
 
 use super::{
-    Cursor, Request, Rows,
+    Cursor, Request,
     slot::{Header, Held},
 };
 
@@ -53,11 +53,7 @@ impl Cursor {
                 state.hold(held);
             }
             header => {
-                if let (Header::Known(indexes), Rows::Transaction(rows)) = (header, &mut held.rows)
-                {
-                    rows.index =
-                        rows.index.or(indexes.get(&super::RowsKey::of(&rows.signature)).copied());
-                }
+                header.supply_index(&mut held.rows);
                 self.send_once(held, Origin::Live);
             }
         }

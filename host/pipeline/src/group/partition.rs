@@ -7,10 +7,13 @@ use slotweir_chain::Slot;
 use slotweir_events::{Coverage, Gap, GapReason, Marker, Origin, Stamp, State};
 use slotweir_sources::Position;
 
+use crate::cursor::{SLOTS_BRIDGED, is_same_gap};
+
 const NOTE_VERSION: u32 = 1;
-/// A broker keeps 4,096 bytes with an offset. Past this many gaps, they grow instead.
+/// What a broker keeps with an offset.
+const MAX_NOTE_BYTES: usize = 4096;
+/// Past this many gaps, they grow instead, so that the note fits.
 const MAX_GAPS: usize = 10;
-const SLOTS_BRIDGED: u64 = 32;
 /// The scope of records that were deleted before they were read, or cannot be read.
 const TOPIC_SCOPE: &str = "topic";
 /// The scope of the faults that find no room under their own.
@@ -20,7 +23,7 @@ const CROWD_SCOPE: &str = "several";
 pub struct Partition {
     version: u32,
     #[serde(skip)]
-    next_offset: Option<i64>,
+    pub next_offset: Option<i64>,
     /// As the publisher last said.
     published_through: Option<Slot>,
     /// The highest slot whose end has been seen.
@@ -30,6 +33,8 @@ pub struct Partition {
     /// Records were not read, and the next end marker tells which slots they may have been of.
     rift: Option<Rift>,
     owed: Vec<Owed>,
+    /// Gaps that an earlier reader sent for records still to come, up to the one at that offset.
+    recalled: Vec<(i64, Gap)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -58,8 +63,35 @@ impl Partition {
         noted.unwrap_or(Self { version: NOTE_VERSION, ..Self::default() })
     }
 
-    pub fn position(&self) -> Option<Position> {
-        Some(Position { next_offset: self.next_offset?, note: serde_json::to_string(self).ok()? })
+    pub fn position(mut self) -> Option<Position> {
+        loop {
+            let note = serde_json::to_string(&self).ok()?;
+            if note.len() < MAX_NOTE_BYTES || self.recalled.pop().is_none() {
+                return Some(Position { next_offset: self.next_offset?, note });
+            }
+        }
+    }
+
+    /// Whether it has a gap with the same `id`.
+    pub fn owes(&self, gap: &Gap) -> bool {
+        self.gaps().any(|own| is_same_gap(own, gap))
+    }
+
+    /// `gap` is sent for the record at `offset`, which is yet to be read from here.
+    pub fn recall(&mut self, gap: &Gap, offset: i64) {
+        if !self.owes(gap) {
+            self.recalled.retain(|(_, other)| !is_same_gap(other, gap));
+            self.recalled.push((offset, gap.clone()));
+        }
+    }
+
+    /// The recalled gaps whose records have now been read without that fault.
+    pub fn take_mended(&mut self) -> Vec<Gap> {
+        let next_offset = self.next_offset;
+        let passed = self.recalled.extract_if(.., |(offset, _)| Some(*offset) < next_offset);
+        let mut gaps = Vec::from_iter(passed.map(|(_, gap)| gap));
+        gaps.retain(|gap| !self.owes(gap));
+        gaps
     }
 
     pub fn gaps(&self) -> impl Iterator<Item = &Gap> {
@@ -76,12 +108,18 @@ impl Partition {
         end.checked_sub(1).filter(|last| *last >= self.whole_from)
     }
 
+    /// Does nothing once the group has read a record.
+    pub fn begin_at(&mut self, offset: i64) {
+        if self.next_offset.is_none() {
+            (self.next_offset, self.rift) = (Some(offset), (offset > 0).then_some(Rift::Joined));
+        }
+    }
+
     /// Precedes each record.
     pub fn advance(&mut self, offset: i64) {
-        match self.next_offset.replace(offset + 1) {
-            None if offset > 0 => self.rift = Some(Rift::Joined),
-            Some(expected) if offset > expected => self.lose(),
-            _ => {}
+        self.begin_at(offset);
+        if self.next_offset.replace(offset + 1) < Some(offset) {
+            self.lose();
         }
     }
 

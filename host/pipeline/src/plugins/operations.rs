@@ -16,7 +16,7 @@ use super::{
     manager::{Manager, Plan},
     trial::{self, Trial},
 };
-use crate::{Handle, generations::covers, sequencer::Sequencer};
+use crate::{Handle, cursor::count_slots, generations::covers, sequencer::Sequencer};
 
 /// If the wider subscription takes longer, the swap goes ahead and RPC closes the slots between.
 const SUBSCRIPTION_PATIENCE: Duration = Duration::from_secs(10);
@@ -62,7 +62,7 @@ pub struct Replay {
 impl Replay {
     fn of(slots: &RangeSet<Slot>) -> Self {
         Self {
-            slots: slots.iter().map(|range| range.end - range.start).sum(),
+            slots: count_slots(slots),
             from_slot: slots.first().map(|range| range.start),
             to_slot: slots.last().map(|range| range.end - 1),
         }
@@ -121,7 +121,8 @@ impl Handle {
     pub async fn reconfigure(&self, configured: &[(String, Recipe)]) -> anyhow::Result<Change> {
         let mut manager = self.0.manager.lock().await;
         let mut plan = block_in_place(|| manager.configure(configured))?;
-        let (next, running) = (block_in_place(|| manager.resolve(&mut plan))?.set, self.running());
+        let (next, running) =
+            (block_in_place(|| manager.resolve(&mut plan))?.set, self.0.queue.newest_set());
         for plugin in next
             .plugins()
             .iter()
@@ -141,12 +142,8 @@ impl Handle {
         let (troubled, next) = self.0.with_sequencer(|sequencer| {
             (sequencer.cursor.troubled_slots(name), sequencer.cursor.ledger().next())
         });
-        let running = self
-            .running()
-            .plugins()
-            .iter()
-            .find(|plugin| plugin.name() == name)
-            .map(|plugin| plugin.report());
+        let running = self.0.queue.newest_set();
+        let running = named(&running, name).map(Plugin::report);
         let is_ranged = request.from_slot.is_some();
         ensure!(
             running.is_some() || is_ranged || !troubled.is_empty(),
@@ -176,17 +173,16 @@ impl Handle {
     }
 
     fn check_replay(&self) -> anyhow::Result<()> {
-        ensure!(self.0.can_fetch(), "a replay needs an RPC endpoint, and repair turned on");
+        ensure!(
+            self.0.settings.can_fetch(),
+            "a replay needs an RPC endpoint, and repair turned on"
+        );
         Ok(())
     }
 
     fn start_replay(&self, slots: &RangeSet<Slot>) -> Replay {
         self.0.with_sequencer(|sequencer| sequencer.cursor.replay(slots));
         Replay::of(slots)
-    }
-
-    fn running(&self) -> Arc<PluginSet> {
-        Arc::clone(&self.0.queue.generations().newest().set)
     }
 
     /// Widens the subscriptions, and then swaps the set in between two slots.
@@ -225,11 +221,7 @@ impl Handle {
         if let Err(error) = block_in_place(|| manager.tidy(sets)) {
             tracing::warn!("cannot remove old plugins: {error:#}");
         }
-        let plugin = set
-            .plugins()
-            .iter()
-            .find(|plugin| plugin.name() == name)
-            .map(|plugin| plugin.manifest.clone());
+        let plugin = named(&set, name).map(|plugin| plugin.manifest.clone());
         Ok(Change {
             plugin,
             first_slot,
@@ -237,6 +229,10 @@ impl Handle {
             ..Change::default()
         })
     }
+}
+
+fn named<'a>(set: &'a PluginSet, name: &str) -> Option<&'a Plugin> {
+    set.plugins().iter().find(|plugin| plugin.name() == name).map(Arc::as_ref)
 }
 
 /// Whether waiting longer would bring no session that serves `set` better.

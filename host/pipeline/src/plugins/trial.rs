@@ -13,8 +13,8 @@ use slotweir_sources::Wire;
 use tokio::task::block_in_place;
 
 use crate::{
-    pipeline::Shared,
-    recent::{Readers, Sample},
+    readers::{Document, Readers},
+    shared::Shared,
 };
 
 const PROGRAMS_SAMPLED: usize = 3;
@@ -67,7 +67,7 @@ pub async fn run(
     candidate: &Arc<Plugin>,
     is_dry_run: bool,
 ) -> anyhow::Result<Trial> {
-    let running = Arc::clone(&shared.queue.generations().newest().set);
+    let running = shared.queue.newest_set();
     let mut samples = shared.with_sequencer(|sequencer| sequencer.recent.samples());
     let trial = block_in_place(|| compare(&running, candidate, &samples, &shared.selection))?;
     // What the running version did not understand is what a new one is most likely about.
@@ -90,7 +90,7 @@ pub async fn run(
     match tokio::time::timeout(patience, rpc.samples(&programs, SAMPLES_OF_A_PROGRAM, puzzles))
         .await
     {
-        Ok(Ok(fetched)) => samples.extend(fetched.into_iter().map(|(_, payload)| Sample {
+        Ok(Ok(fetched)) => samples.extend(fetched.into_iter().map(|(_, payload)| Document {
             wire: Wire::Json,
             slot: None,
             payload,
@@ -106,7 +106,7 @@ pub async fn run(
 fn compare(
     running: &PluginSet,
     candidate: &Arc<Plugin>,
-    samples: &[Sample],
+    samples: &[Document],
     selection: &Arc<Selection>,
 ) -> anyhow::Result<Trial> {
     let understudy = candidate.understudy();
@@ -143,7 +143,7 @@ fn compare(
 
 fn decode(
     set: &Arc<PluginSet>,
-    samples: &[Sample],
+    samples: &[Document],
     selection: &Arc<Selection>,
 ) -> FxHashMap<Signature, TransactionRows> {
     let (mut readers, mut decoder) = (Readers::default(), Decoder::new(set, Arc::clone(selection)));

@@ -6,7 +6,7 @@ use slotweir_chain::Slot;
 use slotweir_runtime::Item;
 use slotweir_sources::{Acknowledged, Intake, SessionId, Signal};
 
-use crate::{cursor::Cursor, pipeline::Shared};
+use crate::{cursor::Cursor, shared::Shared};
 
 #[derive(Default)]
 pub struct Arrivals {
@@ -54,5 +54,9 @@ impl Intake for Attributed {
 
     fn acknowledged(&self) -> Acknowledged {
         self.shared.acknowledged()
+    }
+
+    fn committed(&self, session: SessionId) {
+        self.shared.committed(session);
     }
 }

@@ -1,6 +1,6 @@
 //! The pipeline at one moment. Metrics, `status` and `top` all come from it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use slotweir_chain::{Commitment, Slot};
@@ -10,7 +10,7 @@ use slotweir_sinks::OutletStatus;
 use slotweir_sources::{RpcClient, SourceStatus};
 
 use super::Lanes;
-use crate::Handle;
+use crate::{Handle, cursor::count_slots};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -69,9 +69,13 @@ impl SinkReport {
 }
 
 impl Handle {
+    /// Those that are neither sent nor proved skipped.
+    pub fn slots_left(&self) -> u64 {
+        self.0.with_sequencer(|sequencer| count_slots(&sequencer.cursor.ledger().unsettled))
+    }
+
     pub fn plugins(&self) -> Vec<PluginReport> {
-        let set = Arc::clone(&self.0.queue.generations().newest().set);
-        set.plugins().iter().map(|plugin| plugin.report()).collect()
+        self.0.queue.newest_set().plugins().iter().map(|plugin| plugin.report()).collect()
     }
 
     pub fn status(&self) -> Status {
@@ -111,7 +115,7 @@ impl Handle {
                 block_age_seconds: (meters.newest_block.map(|(_, age)| age))
                     .filter(|_| !shared.sources.is_empty()),
                 gaps: sequencer.gaps(),
-                slots_to_replay: ledger.replays.iter().map(|slots| slots.end - slots.start).sum(),
+                slots_to_replay: count_slots(&ledger.replays),
                 is_paused: sequencer.is_paused,
                 intake_bytes: shared.budget.used(),
                 intake_capacity: shared.budget.capacity(),

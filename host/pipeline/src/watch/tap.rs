@@ -35,10 +35,7 @@ pub struct Tapped(Event, Stamp);
 
 impl Tapped {
     pub fn slot(&self) -> Slot {
-        match &self.0 {
-            Event::Rows(rows) => rows.slot(),
-            Event::State(state) => state.slot(),
-        }
+        self.0.slot()
     }
 
     pub fn encode(&self, encoder: &mut Encoder) {

@@ -2,8 +2,8 @@
 
 use slotweir_chain::{BlockInfo, Commitment, Notice, Slot, SlotStatus};
 use slotweir_events::{GapReason, State};
-use slotweir_runtime::Item;
-use slotweir_sources::{Delivery, Session, SessionId};
+use slotweir_runtime::{Item, Trouble};
+use slotweir_sources::{Delivery, Proof, Session, SessionId};
 
 use super::world::{FIRST, id_of, info, settings, status, transaction};
 use crate::cursor::{Cursor, Debt, Ending, Event, Request, Rows, Settings};
@@ -86,6 +86,51 @@ fn a_second_bank_rolls_back_the_first_and_is_no_repeat() {
         0,
     );
     assert_eq!(story(&mut cursor), ["tx 7", "tx 8", "rollback 1000", "tx 7", "complete 1000"]);
+}
+
+#[test]
+fn a_confirmed_block_with_the_same_transactions_in_another_order_replaces_what_was_sent() {
+    let mut cursor = connected(Commitment::Processed, Delivery::Unmarked(Proof::EverySlot));
+    cursor.received(SESSION, [transaction(FIRST, 0, 7, None), transaction(FIRST, 1, 8, None)], 0);
+    cursor.received(SESSION, [reached(FIRST + 2, Commitment::Finalized)], 0);
+    let job = jobs(&mut cursor).remove(0);
+    let block = vec![transaction(FIRST, 0, 8, None), transaction(FIRST, 1, 7, None)];
+    cursor.fetched(&job, info(FIRST, FIRST - 1), block, 0);
+    assert_eq!(
+        story(&mut cursor),
+        ["tx 7", "tx 8", "rollback 1000", "tx 8", "tx 7", "complete 1000"]
+    );
+}
+
+#[test]
+fn two_sessions_that_disagree_on_an_index_leave_the_slot_to_rpc() {
+    let mut cursor = connected(Commitment::Processed, Delivery::Marked);
+    let (id, delivery) = (SessionId(2), Delivery::Marked);
+    cursor.opened(&Session { id, delivery, filter: None, replay_from: Some(FIRST) }, 0..Slot::MAX);
+    for (session, index) in [(SESSION, 0), (id, 5)] {
+        cursor.received(session, [transaction(FIRST, index, 7, Some(1))], 0);
+    }
+    for session in [SESSION, id] {
+        let end = [meta(info(FIRST, FIRST - 1)), reached(FIRST, Commitment::Confirmed)];
+        cursor.received(session, end, 0);
+    }
+    assert_eq!(story(&mut cursor), ["tx 7", "rollback 1000"]);
+    assert_eq!(jobs(&mut cursor)[0].slots, FIRST..FIRST + 1);
+}
+
+#[test]
+fn a_plugin_that_fails_in_a_refill_opens_a_gap() {
+    let mut cursor = connected(Commitment::Confirmed, Delivery::Blocks);
+    cursor.received(SESSION, [meta(info(FIRST, FIRST - 1))], 0);
+    cursor.owe(&Debt::new(GapReason::Sink, "slow"), FIRST..FIRST + 1, None);
+    story(&mut cursor);
+    let (job, mut item) = (jobs(&mut cursor).remove(0), transaction(FIRST, 0, 7, None));
+    if let Item::Transaction { troubles, .. } = &mut item {
+        troubles.push(Trouble::Failed("dex".into()));
+    }
+    cursor.fetched(&job, info(FIRST, FIRST - 1), vec![item], 0);
+    assert_eq!(story(&mut cursor)[0], "open slots 1000 to 1000 (plugin, dex)");
+    assert_eq!(cursor.ledger().complete_through(), None);
 }
 
 #[test]
@@ -200,4 +245,29 @@ fn a_run_gives_up_only_while_fetching_gets_nowhere() {
     // The job now hangs.
     (0..60).for_each(|_| drop(wait(&mut cursor)));
     assert_eq!(cursor.ending(), Some(Ending::WithGaps));
+}
+
+#[test]
+fn a_run_waits_for_a_future_slot_only_while_an_endpoint_answers() {
+    for (from_slot, answers_for) in [(None, 0), (Some(FIRST), 0), (Some(FIRST), 500)] {
+        let settings = Settings { give_up_after: 30_000, ..settings(Commitment::Confirmed, true) };
+        let mut cursor = Cursor::start(settings, from_slot, 0);
+        let ended = (1..1000).find_map(|seconds| {
+            cursor.set_time(seconds * 1000);
+            if seconds <= answers_for {
+                cursor.tip(FIRST);
+            }
+            jobs(&mut cursor);
+            Some((seconds, cursor.ending()?))
+        });
+        assert_eq!(ended, Some((answers_for + 90, Ending::Unanswered)));
+    }
+}
+
+#[test]
+fn a_pause_for_a_full_sink_is_no_silence_of_the_endpoints() {
+    let mut cursor = connected(Commitment::Confirmed, Delivery::Blocks);
+    cursor.set_time(100_000_000);
+    jobs(&mut cursor);
+    assert_eq!(cursor.ending(), None);
 }

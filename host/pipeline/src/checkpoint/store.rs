@@ -1,31 +1,15 @@
-//! Where the cursor's ledger is kept between runs.
+//! Where the checkpoint is kept: a file, or Redis.
 
 use std::{fmt, path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
-use rangemap::RangeMap;
 use redis::{AsyncConnectionConfig, aio::MultiplexedConnection};
-use serde::{Deserialize, Serialize};
-use slotweir_chain::Slot;
-use slotweir_events::Gap;
 use slotweir_support::{SecretUrl, read_if_present, write_atomically};
 
-use crate::{Settings, cursor::Ledger, plugins::ObjectId, stored::Stored};
+use super::Checkpoint;
+use crate::{Settings, stored::Stored};
 
 const REDIS_PATIENCE: Duration = Duration::from_secs(5);
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pub ledger: Ledger,
-    /// Which plugin set made each slot's rows, so that a replay can tell what to retract.
-    pub decoded_by: RangeMap<Slot, ObjectId>,
-    /// Gaps that sinks may have been told of since the ledger stood so.
-    pub reported: Vec<Gap>,
-}
-
-impl Stored for Checkpoint {
-    const VERSION: u32 = 1;
-}
 
 pub enum Store {
     File(PathBuf),

@@ -4,14 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use slotweir_chain::{BlockInfo, Commitment, Slot, SlotStatus};
 use slotweir_events::{Coverage, Origin, SlotBlock, Stamp, State};
-use slotweir_runtime::{Counts, Item, PluginSet};
+use slotweir_runtime::PluginSet;
 use slotweir_support::unix_micros;
 
-use crate::{
-    cursor::Debt,
-    queue::{Fetched, WorkQueue},
-    sequencer::Sequencer,
-};
+use crate::{queue::WorkQueue, sequencer::Sequencer};
 
 /// Far more than a slot takes to be finalized.
 const MAX_REMEMBERED_SLOTS: usize = 1024;
@@ -19,7 +15,7 @@ const MAX_REMEMBERED_SLOTS: usize = 1024;
 pub struct Publisher {
     queue: Arc<WorkQueue>,
     /// A block that was fetched may have been read with another set than its slot has now.
-    fetched_with: Option<(Slot, Arc<PluginSet>)>,
+    pub fetched_with: Option<(Slot, Arc<PluginSet>)>,
     pub highest_sent: Slot,
     /// Sources repeat statuses, and so does each other source.
     statuses: BTreeMap<Slot, Vec<SlotStatus>>,
@@ -53,19 +49,8 @@ impl Publisher {
 impl Sequencer {
     /// A group cannot tell what to retract, since another member may have decoded the slot. So to
     /// it a replay is a rollback, the slot's transactions, and the slot's end once more.
-    pub fn accept_and_publish(
-        &mut self,
-        fetched: &Fetched,
-        block: BlockInfo,
-        (items, counts): (Vec<Item>, Counts),
-        queue: &WorkQueue,
-    ) {
-        let slot = block.slot;
-        let is_replayed =
-            fetched.job.debt == Debt::replay() && self.cursor.ledger().replays.contains(&slot);
-        self.outlets.publisher.fetched_with = Some((slot, Arc::clone(&fetched.generation.set)));
-        self.accept_fetched(fetched, block, items, counts);
-        let ledger = self.cursor.ledger();
+    pub fn publish_replay(&mut self, block: &BlockInfo, queue: &WorkQueue) {
+        let (slot, ledger) = (block.slot, self.cursor.ledger());
         let complete_through = ledger.complete_through();
         let stamp = Stamp {
             revision: ledger.revision,
@@ -74,14 +59,9 @@ impl Sequencer {
             received_at: Some(unix_micros()),
             ..Stamp::default()
         };
-        if is_replayed {
-            self.outlets.mark(&State::Rollback { slot }, &stamp);
-        }
+        self.outlets.mark(&State::Rollback { slot }, &stamp);
         self.flush(queue);
-        if is_replayed {
-            let block = Some(SlotBlock { parent: block.parent, time: block.time });
-            self.outlets.mark(&State::Slot { slot, block, complete_through }, &stamp);
-        }
-        self.outlets.publisher.fetched_with = None;
+        let block = Some(SlotBlock { parent: block.parent, time: block.time });
+        self.outlets.mark(&State::Slot { slot, block, complete_through }, &stamp);
     }
 }

@@ -1,7 +1,11 @@
-use proptest::prelude::*;
-use slotweir_events::{Coverage, GapReason, SlotBlock};
+use std::collections::BTreeMap;
 
-use super::*;
+use proptest::prelude::*;
+use slotweir_chain::Slot;
+use slotweir_events::{Coverage, Gap, GapReason, Marker, Origin, SlotBlock, Stamp, State};
+use slotweir_sources::Position;
+
+use crate::group::Partition;
 
 /// A partition that is handed to another member after every record.
 #[derive(Default)]

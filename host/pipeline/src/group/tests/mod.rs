@@ -1,0 +1,4 @@
+//! Partitions and their readers, with no broker.
+
+mod handover;
+mod partition;
