@@ -27,6 +27,38 @@ fn an_unknown_key_names_its_line_and_the_nearest_key() {
 }
 
 #[test]
+fn a_common_slip_is_told_its_remedy() {
+    for (config, remedy) in [
+        (format!("{SOURCE}commitment = 'finalized'"), "above the first table"),
+        (SOURCE.replace("[[source]]", "[source]"), "double brackets"),
+        ("[[source]]\nurl = '$SOURCE_URL'".to_owned(), "${NAME}"),
+        (format!("without = 'phoenix'\n{SOURCE}"), "expected a list"),
+        (format!("from_slot = '5'\n{SOURCE}"), "expected a whole number"),
+        (format!("workers = 0\n{SOURCE}"), "a number above 0"),
+        (format!("workers = 100000\n{SOURCE}"), "at most 1024"),
+        (format!("{SOURCE}[limits]\ntime = 5"), "such as \"30s\""),
+        (format!("{SOURCE}[limits]\nmemory = 128"), "counts bytes"),
+    ] {
+        run(config).fails_saying(&[remedy]);
+    }
+}
+
+#[test]
+fn what_is_no_plugin_file_is_told_apart() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("torn.toml"), "name = 'a'\n\x1b[2J").unwrap();
+    for (name, cause) in [
+        ("pumpfn", "they are anchor-idl"),
+        (".", "plugin build"),
+        ("absent.wasm", "No such file"),
+        ("torn.toml", "line 2"),
+    ] {
+        let run = slotweir(folder.path(), ["plugin", "inspect", name], &[]).fails_saying(&[cause]);
+        assert!(!run.stderr.trim_end().contains(char::is_control), "{:?}", run.stderr);
+    }
+}
+
+#[test]
 fn a_file_from_windows_reads_like_any_other() {
     let text = format!("\u{feff}from_slot = 9\nto_slot = 5\n{SOURCE}").replace('\n', "\r\n");
     let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();

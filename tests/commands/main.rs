@@ -42,14 +42,20 @@ impl Run {
     }
 }
 
+pub fn command(folder: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_slotweir"));
+    command.current_dir(folder).env("PLANTED", "s3cr3t-from-env");
+    command.env("SLOTWEIR_ARCHIVE_URL", "http://127.0.0.1:1");
+    command
+}
+
 pub fn slotweir<S: AsRef<OsStr>>(
     folder: &Path,
     arguments: impl IntoIterator<Item = S>,
     stdin: &[u8],
 ) -> Run {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_slotweir"));
-    command.current_dir(folder).args(arguments).env("PLANTED", "s3cr3t-from-env");
-    let mut child = command
+    let mut child = command(folder)
+        .args(arguments)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

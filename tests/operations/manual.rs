@@ -38,7 +38,7 @@ fn reader(folder: &TempDir) -> Command {
     let component = repository().join("plugins/dist/pumpfun.wasm");
     fs::copy(component, folder.path().join("my-dex.wasm")).unwrap();
     let mut command = slotweir();
-    command.current_dir(folder);
+    command.current_dir(folder).env("SLOTWEIR_ARCHIVE_URL", format!("http://{NOWHERE}"));
     command
 }
 

@@ -75,9 +75,10 @@ fn tail_shows_just_what_the_sink_got_and_its_filter_passes() {
         rig.file.rows().find(|row| row["protocol"] == "orca-whirlpool").unwrap()["pool"].clone();
     let mut tail = Tail::start(&mut rig, "pool", &["--pool", pool.as_str().unwrap()]);
     assert!(tail.events().iter().all(|event| event["pool"] == pool));
-    let (succeeded, text) =
-        finish(slotweir().args(["tail", "--kind", "swop", "--data-dir"]).arg(rig.path("data")));
+    let misspelt = ["tail", "--kind", "swop", "--protocol", "pumpfun,orca", "--data-dir"];
+    let (succeeded, text) = finish(slotweir().args(misspelt).arg(rig.path("data")));
     assert!(!succeeded && text.contains("is not one of swap"), "{text}");
+    assert!(text.contains("called \"orca\"") && !text.contains("pumpfun"), "{text}");
 }
 
 #[test]

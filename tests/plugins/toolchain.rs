@@ -9,7 +9,7 @@ use std::{
     sync::OnceLock,
 };
 
-use slotweir_fixtures::{repository, skip};
+use slotweir_fixtures::{installed_tools, repository, skip};
 
 use crate::{harness::slotweir, operator::outcome};
 
@@ -17,10 +17,8 @@ const TARGET: &str = "wasm32-unknown-unknown";
 
 /// With the binary under test first, and then the Rust that `plugins/build` may have installed.
 fn search_path() -> OsString {
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let cache = cache.unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
     let binary = PathBuf::from(slotweir().get_program());
-    let first = [binary.parent().unwrap().to_owned(), cache.join("slotweir/guest-rust/bin")];
+    let first = [binary.parent().unwrap().to_owned(), installed_tools().join("guest-rust/bin")];
     env::join_paths(first.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())))
         .unwrap()
 }

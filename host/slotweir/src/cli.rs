@@ -1,11 +1,13 @@
+//! The commands, as the parser and `--help` know them.
+
 use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use crate::{
-    bench, check, control::Daemon, daemon, decode, demo, history, plugin, record, schema, status,
-    tail,
+    bench, check, control::Daemon, daemon, decode, demo, dismiss, history, output::Target, plugin,
+    record, schema, tail,
 };
 
 /// Turns Solana's transaction stream into exact DEX events.
@@ -26,7 +28,7 @@ pub enum Command {
     #[command(subcommand)]
     Plugin(plugin::Command),
     /// Show how a running daemon is doing
-    Status(status::Arguments),
+    Status(Target),
     /// Watch a running daemon live. q quits
     Top(Daemon),
     /// Follow a running daemon's events
@@ -34,7 +36,7 @@ pub enum Command {
     /// Validate the options of `run`, try each endpoint, and estimate RPC calls a day
     Check(check::Arguments),
     /// Give up on open gaps that nothing can close
-    Dismiss(status::DismissArguments),
+    Dismiss(dismiss::Arguments),
     /// Save a stream to a file that `decode` reads
     Record(record::Arguments),
     /// Print ClickHouse's tables and views as SQL

@@ -9,15 +9,19 @@ mod control;
 mod daemon;
 mod decode;
 mod demo;
+mod dismiss;
 mod history;
 mod logging;
 mod monitor;
+mod output;
 mod plugin;
 mod plugin_file;
 mod record;
 mod schema;
+mod signals;
 mod status;
 mod tail;
+mod text_file;
 mod top;
 
 use std::{
@@ -54,12 +58,12 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => block_on(demo::run(arguments)),
         Command::Record(arguments) => block_on(record::run(arguments)),
         Command::Plugin(command) => block_on(plugin::run(command)),
-        Command::Status(arguments) => block_on(status::run(arguments)),
+        Command::Status(target) => block_on(status::run(target)),
         Command::Top(daemon) => block_on(top::run(daemon)),
         Command::Tail(arguments) => block_on(tail::run(arguments)),
         Command::Check(arguments) => block_on(check::run(arguments)),
         Command::Completions { shell } => cli::print_completions(shell),
-        Command::Dismiss(arguments) => block_on(status::dismiss(arguments)),
+        Command::Dismiss(arguments) => block_on(dismiss::run(arguments)),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -10,13 +10,15 @@ use std::{
 
 use anyhow::{Context as _, ensure};
 use slotweir_chain::Slot;
-use slotweir_runtime::{Plugin, PluginSet, bundled};
 use slotweir_sources::{Context, Delivery, Frame, Intake, Signal, Source, Wire};
 use slotweir_support::Budget;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::{config::StreamArguments, daemon};
+use crate::{config::StreamArguments, plugin_file::compile_set, signals::shutdown_signal};
+
+/// Frames up to this size are statuses, which run ahead of the transactions and behind them.
+const MAX_STATUS_BYTES: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,31 +46,23 @@ impl Intake for Channel {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let (shutdown, config) = (daemon::shutdown_signal()?, arguments.stream.read()?);
+    let (shutdown, config) = (shutdown_signal()?, arguments.stream.read()?);
     let (settings, sandbox) = (config.settings()?, config.sandbox()?);
     ensure!(settings.sources.len() == 1, "a recording takes one source");
     ensure!(!settings.sources[0].is_kafka(), "a recording would take partitions from the group");
     let source = Source::new(&settings.sources[0], settings.commitment, None)?;
-    let recipes = bundled::defaults(&config.without)?
-        .into_iter()
-        .chain(config.recipes()?.into_iter().map(|(_, recipe)| recipe));
-    let set = PluginSet::new(
-        recipes
-            .map(|recipe| Plugin::compile(&sandbox, &recipe))
-            .collect::<anyhow::Result<Vec<_>>>()?,
-    )?;
+    let set = compile_set(&sandbox, &config.without, &config.plugin)?;
     let out = create(&arguments.out, settings.has_grpc())
         .with_context(|| arguments.out.display().to_string())?;
 
-    let ((sender, signals), interest) =
-        (mpsc::unbounded_channel(), watch::Sender::new(Arc::new(settings.interest([&set]))));
+    let (sender, signals) = mpsc::unbounded_channel();
+    let interest = watch::Sender::new(Arc::new(settings.interest([&set])));
     let stop = CancellationToken::new();
-    let (intake, budget) = (Arc::new(Channel(sender)), Budget::new(settings.intake_bytes));
     let context = Context {
         commitment: settings.commitment,
         interest: interest.subscribe(),
-        intake,
-        budget,
+        intake: Arc::new(Channel(sender)),
+        budget: Budget::new(settings.intake_bytes),
         shutdown: stop.clone(),
     };
     let stop_when_written = stop.clone().drop_guard();
@@ -102,8 +96,8 @@ fn write(
     out: impl Write,
     slots: Option<NonZeroU64>,
 ) -> io::Result<u64> {
-    let (mut out, mut frames, mut first_slot, mut is_filtered) =
-        (BufWriter::new(out), 0, None, false);
+    let mut out = BufWriter::new(out);
+    let (mut frames, mut first_slot, mut is_filtered) = (0, None, false);
     while let Some(signal) = signals.blocking_recv() {
         match signal {
             Signal::Opened(session) => {
@@ -112,9 +106,7 @@ fn write(
             Signal::Assigned(_) => {}
             Signal::Closed(_) => tracing::debug!("the connection ended"),
             Signal::Frame(frame) => {
-                // Small frames are statuses, which run ahead of the transactions and behind them.
-                const LARGEST_STATUS: usize = 256;
-                if frame.payload.len() > LARGEST_STATUS {
+                if frame.payload.len() > MAX_STATUS_BYTES {
                     let first = *first_slot.get_or_insert(frame.slot);
                     if slots.is_some_and(|count| frame.slot.saturating_sub(first) >= count.get()) {
                         break;

@@ -6,8 +6,9 @@ use std::{
 };
 
 use reqwest::Method;
-use slotweir_chain::Slot;
+use slotweir_chain::{Key, Slot};
 use slotweir_events::TABLE_HEADING;
+use slotweir_runtime::PluginReport;
 
 use crate::control::{Daemon, EventFilter, Page, PageRequest};
 
@@ -25,6 +26,7 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { filter, json, daemon }: Arguments) -> anyhow::Result<()> {
+    warn_of_unknown_protocols(&filter.protocols, &daemon).await?;
     let mut request =
         PageRequest { from: None, as_table: !json && io::stdout().is_terminal(), filter };
     let (mut last_slot, mut has_missed) = (None, false);
@@ -44,6 +46,19 @@ pub async fn run(Arguments { filter, json, daemon }: Arguments) -> anyhow::Resul
         io::stdout().write_all(page.lines.as_bytes())?;
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// It is no error, since a plugin for one may be loaded later.
+async fn warn_of_unknown_protocols(names: &[String], daemon: &Daemon) -> anyhow::Result<()> {
+    let plugins: Vec<PluginReport> = daemon.get("plugins").await?;
+    let programs = || plugins.iter().flat_map(|plugin| &plugin.manifest.programs);
+    // A venue that has no plugin goes by its program's id.
+    for name in names.iter().filter(|name| name.parse::<Key>().is_err()) {
+        if !programs().any(|program| program.protocol == *name) {
+            eprintln!("no running plugin decodes a protocol called {name:?}");
+        }
+    }
+    Ok(())
 }
 
 fn apology(last_seen: Option<Slot>, resumed: Slot) -> String {

@@ -45,8 +45,6 @@ pub struct Options {
     /// The bytes of logs that the node keeps for a simulated transaction.
     pub log_bytes: usize,
     pub ping_interval: Duration,
-    /// Helius closes a connection that is quiet for this long.
-    pub idle_timeout: Duration,
     /// A stream is cut once this many messages wait for its client.
     pub backlog: usize,
 }
@@ -66,7 +64,6 @@ impl Default for Options {
             filter_keys: usize::MAX,
             log_bytes: 10_000,
             ping_interval: Duration::from_secs(10),
-            idle_timeout: Duration::from_secs(600),
             backlog: 250_000,
         }
     }

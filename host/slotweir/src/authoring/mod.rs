@@ -6,20 +6,18 @@ mod test;
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use anyhow::Context;
 use bytesize::ByteSize;
 use serde::Serialize;
 use slotweir_authoring::{Built, Template};
-use slotweir_chain::Key;
 use slotweir_runtime::{Limits, Manifest, Plugin, Sandbox};
 use slotweir_support::write_atomically;
 
 use crate::{
-    plugin_file::{ConfigArgument, PluginFile},
-    status::Output,
+    output::Output,
+    plugin_file::{OnePlugin, PluginFile},
 };
 
 #[derive(clap::Subcommand)]
@@ -37,9 +35,10 @@ pub enum Command {
     },
     /// Build a project into a component
     Build {
+        /// A folder that `plugin new` made
         #[arg(default_value = ".")]
         project: PathBuf,
-        /// [default: NAME.wasm in the project]
+        /// Where the component goes [default: NAME.wasm in the project]
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
     },
@@ -47,13 +46,8 @@ pub enum Command {
     Test(test::Arguments),
     /// Show a plugin's manifest
     Inspect {
-        /// A component (.wasm), venue definitions (.toml), an Anchor IDL (.json), or a bundled plugin's name
-        file: PathBuf,
         #[command(flatten)]
-        config: ConfigArgument,
-        /// The program of an IDL that holds no address
-        #[arg(long, value_name = "KEY")]
-        program: Option<Key>,
+        plugin: OnePlugin,
         #[command(flatten)]
         output: Output,
     },
@@ -69,35 +63,24 @@ struct Inspection<'a> {
 
 pub async fn run(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::New { name, filter, python } => {
-            let template = match (filter, python) {
-                (true, _) => Template::Filter,
-                (_, true) => Template::PythonDecoder,
-                _ => Template::Decoder,
-            };
-            slotweir_authoring::create(&name, template)?;
-            let source = if python { "app.py" } else { "src/lib.rs" };
-            eprintln!(
-                "made {}: edit its {source}, then run `slotweir plugin build` there",
-                name.display()
-            );
-            Ok(())
-        }
+        Command::New { name, filter: true, .. } => create(&name, Template::Filter),
+        Command::New { name, python: true, .. } => create(&name, Template::PythonDecoder),
+        Command::New { name, .. } => create(&name, Template::Decoder),
         Command::Build { project, out } => {
             let file = build(&project, out)?;
             Ok(writeln!(io::stdout(), "{}", file.display())?)
         }
         Command::Test(arguments) => test::run(arguments).await,
-        Command::Inspect { file, config, program, output } => {
-            let file = PluginFile { config: config.read()?, program, ..PluginFile::named(&file) };
-            let component_bytes = file.recipe()?.wasm.len() as u64;
-            let plugin = compile(&file)?.1;
-            let needs = plugin.manifest.needs.iter_names().map(|(need, _)| need.to_lowercase());
-            let inspection =
-                Inspection { manifest: &plugin.manifest, needs: needs.collect(), component_bytes };
-            output.show(&inspection, |out| write_inspection(out, &inspection))
-        }
+        Command::Inspect { plugin, output } => inspect(&plugin.read()?, &output),
     }
+}
+
+fn create(folder: &Path, template: Template) -> anyhow::Result<()> {
+    slotweir_authoring::create(folder, template)?;
+    let source = if template == Template::PythonDecoder { "app.py" } else { "src/lib.rs" };
+    let folder = folder.display();
+    eprintln!("made {folder}: edit its {source}, then run `slotweir plugin build {folder}`");
+    Ok(())
 }
 
 fn build(project: &Path, out: Option<PathBuf>) -> anyhow::Result<PathBuf> {
@@ -109,10 +92,16 @@ fn build(project: &Path, out: Option<PathBuf>) -> anyhow::Result<PathBuf> {
     Ok(file)
 }
 
-fn compile(file: &PluginFile) -> anyhow::Result<(Sandbox, Arc<Plugin>)> {
-    let sandbox = Sandbox::new(Limits::default(), None)?;
-    let plugin = file.compile(&sandbox)?;
-    Ok((sandbox, plugin))
+fn inspect(file: &PluginFile, output: &Output) -> anyhow::Result<()> {
+    let (sandbox, recipe) = (Sandbox::new(Limits::default(), None)?, file.recipe()?);
+    let plugin = Plugin::compile(&sandbox, &recipe).with_context(|| file.cannot_load())?;
+    let needs = plugin.manifest.needs.iter_names().map(|(need, _)| need.to_lowercase());
+    let inspection = Inspection {
+        manifest: &plugin.manifest,
+        needs: needs.collect(),
+        component_bytes: recipe.wasm.len() as u64,
+    };
+    output.show(&inspection, |out| write_inspection(out, &inspection))
 }
 
 fn write_inspection(out: &mut dyn Write, inspection: &Inspection) -> io::Result<()> {

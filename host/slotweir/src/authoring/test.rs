@@ -8,8 +8,10 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use slotweir_authoring::{Balances, Finding, Snapshot};
-use slotweir_events::{Encoder, Format, Routing};
-use slotweir_runtime::{Decoder, Item, Plugin, PluginReport, PluginSet, World, bundled};
+use slotweir_events::{Encoder, Format, Routing, TransactionRows};
+use slotweir_runtime::{
+    Decoder, Item, Limits, Plugin, PluginReport, PluginSet, Sandbox, World, bundled,
+};
 
 use super::samples::Fetch;
 use crate::{
@@ -56,8 +58,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         true => (&*path, super::build(&path, None)?),
         false => (Path::new(""), path.clone()),
     };
-    let (sandbox, plugin) =
-        super::compile(&PluginFile { config: config.read()?, ..PluginFile::named(&file) })?;
+    let sandbox = Sandbox::new(Limits::default(), None)?;
+    let file = PluginFile { config: config.read()?, ..PluginFile::named(&file) };
+    let plugin = file.compile(&sandbox)?;
     let folder = samples.unwrap_or_else(|| project.join("samples"));
     fetch.save_to(&folder, &plugin.manifest).await?;
     let no_samples = || {
@@ -69,21 +72,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     ensure!(folder.exists(), no_samples());
     let inputs = files::inputs(std::slice::from_ref(&folder)).with_context(no_samples)?;
 
-    let is_decoder = plugin.manifest.world == World::Decoder;
-    let mut plugins = Vec::new();
-    if !is_decoder {
-        for recipe in bundled::defaults(&[])? {
-            plugins.push(Plugin::compile(&sandbox, &recipe)?);
-        }
-    }
-    let set = Arc::new(PluginSet::new(plugins.into_iter().chain([Arc::clone(&plugin)]))?);
-    let worker = Worker {
-        readers: Readers::default(),
-        decoder: Decoder::new(&set, Arc::default()),
-        encoder: Encoder::new(Format::Json),
-    };
-    let mut run =
-        Run { worker, checks_vaults: is_decoder, proved: 0, unproved: 0, faults: Vec::new() };
+    let mut run = Run::new(&sandbox, &plugin)?;
     let snapshots = inputs.iter().map(|input| {
         let snapshot = run.sample(input).with_context(|| input.to_string())?;
         Ok((input.path().with_added_extension("snap"), snapshot))
@@ -94,6 +83,24 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
 }
 
 impl Run {
+    /// A filter runs behind the bundled decoders.
+    fn new(sandbox: &Sandbox, plugin: &Arc<Plugin>) -> anyhow::Result<Self> {
+        let is_decoder = plugin.manifest.world == World::Decoder;
+        let mut plugins = Vec::new();
+        if !is_decoder {
+            for recipe in bundled::defaults(&[])? {
+                plugins.push(Plugin::compile(sandbox, &recipe)?);
+            }
+        }
+        plugins.push(Arc::clone(plugin));
+        let worker = Worker {
+            readers: Readers::default(),
+            decoder: Decoder::new(&Arc::new(PluginSet::new(plugins)?), Arc::default()),
+            encoder: Encoder::new(Format::Json),
+        };
+        Ok(Self { worker, checks_vaults: is_decoder, proved: 0, unproved: 0, faults: Vec::new() })
+    }
+
     fn sample(&mut self, input: &Input) -> anyhow::Result<Snapshot> {
         let (mut snapshot, mut outcome) = (Snapshot::default(), Ok(()));
         chunks::read(input, |chunk| {
@@ -112,20 +119,8 @@ impl Run {
             let mut routings = Vec::new();
             if let Item::Transaction { rows, .. } = item {
                 routings.extend(rows.rows.iter().map(|row| row.routing));
-                for (row, finding) in
-                    balances.check(rows).into_iter().filter(|_| self.checks_vaults)
-                {
-                    match finding {
-                        Finding::Proved => self.proved += 1,
-                        Finding::Unproved => self.unproved += 1,
-                        Finding::Contradicted(how) => {
-                            let inner = row.inner.map_or("null".to_owned(), |at| at.to_string());
-                            let (ix, signature) = (row.ix, rows.signature);
-                            self.faults.push(format!(
-                                "the swap at ix {ix}, inner {inner} of {signature}: {how}"
-                            ));
-                        }
-                    }
+                if self.checks_vaults {
+                    self.check_vaults(rows, &balances);
                 }
             }
             let events = self.worker.encode(std::slice::from_ref(item), chunk.wire);
@@ -134,6 +129,21 @@ impl Run {
             }
         }
         Ok(())
+    }
+
+    fn check_vaults(&mut self, rows: &TransactionRows, balances: &Balances) {
+        for (row, finding) in balances.check(rows) {
+            match finding {
+                Finding::Proved => self.proved += 1,
+                Finding::Unproved => self.unproved += 1,
+                Finding::Contradicted(how) => {
+                    let inner = row.inner.map_or("null".to_owned(), |at| at.to_string());
+                    let (ix, signature) = (row.ix, rows.signature);
+                    let fault = format!("the swap at ix {ix}, inner {inner} of {signature}: {how}");
+                    self.faults.push(fault);
+                }
+            }
+        }
     }
 
     /// An error for all that no snapshot may approve.
@@ -155,7 +165,9 @@ impl Run {
         if let Some(cause) = &report.last_failure {
             bail!("it failed {} times, last on {cause}", report.failures);
         }
-        report.set_aside.iter().try_for_each(|reason| bail!("it was set aside: {reason}"))?;
+        if let Some(reason) = &report.set_aside {
+            bail!("it was set aside: {reason}");
+        }
         ensure!(self.faults.is_empty(), "{} faults", self.faults.len());
         ensure!(
             *transactions > 0,

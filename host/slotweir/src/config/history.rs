@@ -66,9 +66,11 @@ impl ArchiveArguments {
 impl HistoryArguments {
     /// The config has no source and no slots. The history has been held against its cluster.
     pub async fn open(&self) -> anyhow::Result<(Config, Settings, History)> {
-        let mut config = Config::read(self.config.as_ref())?;
+        let mut config = Config::read(self.config.as_deref())?;
         let provider = self.provider.as_deref().map(Provider::read).transpose()?;
-        provider.as_ref().map_or(Ok(()), |provider| provider.apply_to(&mut config))?;
+        if let Some(provider) = &provider {
+            provider.apply_to(&mut config)?;
+        }
         self.archive.apply_to(&mut config.archive)?;
         if let Some(url) = &self.rpc {
             config.rpc = Some(url.parse().context("--rpc")?);

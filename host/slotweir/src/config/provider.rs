@@ -12,8 +12,8 @@ use slotweir_history::UseArchive;
 use slotweir_sources::{FallbackConfig, RpcConfig};
 use slotweir_support::{Secret, SecretUrl};
 
-use super::{Config, parse};
-use crate::plugin_file::read_text;
+use super::Config;
+use crate::text_file::read_config;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,8 +49,7 @@ struct Endpoint {
 
 impl Provider {
     pub fn read(file: &Path) -> anyhow::Result<Self> {
-        let provider = read_text(file).and_then(|text| parse::toml(&text));
-        provider.with_context(|| format!("provider file {}", file.display()))
+        read_config(file).with_context(|| format!("provider file {}", file.display()))
     }
 
     pub fn apply_to(&self, config: &mut Config) -> anyhow::Result<()> {

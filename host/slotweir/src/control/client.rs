@@ -1,11 +1,16 @@
-use std::path::PathBuf;
+//! How commands reach a running daemon.
 
-use anyhow::{Context, bail};
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{anyhow, bail};
 use reqwest::{Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 
 use super::Refusal;
 use crate::config::{DEFAULT_DATA_DIR, SOCKET_NAME};
+
+/// For an answer that takes no work. A change may compile for longer.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Finds a running daemon.
 #[derive(clap::Args)]
@@ -20,7 +25,7 @@ pub struct Daemon {
 
 impl Daemon {
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
-        self.call(Method::GET, &[path], |request| request).await
+        self.call(Method::GET, &[path], |request| request.timeout(PATIENCE)).await
     }
 
     pub async fn call<T: DeserializeOwned>(
@@ -34,17 +39,18 @@ impl Daemon {
         let client = reqwest::Client::builder().unix_socket(&*socket).tls_certs_only([]).build()?;
         let mut url = Url::parse("http://localhost")?;
         url.path_segments_mut().expect("an http URL has a path").extend(path);
-        let response = fill(client.request(method, url))
-            .send()
-            .await
-            .map_err(|error| anyhow::Error::from(error).root_cause().to_string());
-        let response = response.map_err(anyhow::Error::msg).with_context(|| {
-            format!("no daemon answers on {} (see --data-dir)", socket.display())
+        let response = fill(client.request(method, url)).send().await.map_err(|error| {
+            let cause = anyhow!("{}", anyhow::Error::from(error).root_cause());
+            cause.context(format!("no daemon answers on {} (see --data-dir)", socket.display()))
         })?;
-        if response.status().is_success() {
+        let status = response.status();
+        if status.is_success() {
             return Ok(response.json().await?);
         }
         let text = response.text().await?;
-        bail!("{}", serde_json::from_str(&text).map_or(text.clone(), |Refusal { error }| error))
+        match serde_json::from_str(&text) {
+            Ok(Refusal { error }) => bail!(error),
+            Err(_) => bail!("the daemon answers {status} to /{} {text}", path.join("/")),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! `POST /events`: a page of the latest events, filtered and encoded for one viewer.
 
+use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use slotweir_chain::{Key, Slot};
@@ -15,14 +16,14 @@ pub struct EventFilter {
     kinds: Vec<String>,
     /// Such as pumpfun
     #[arg(long = "protocol", value_name = "NAME", value_delimiter = ',')]
-    protocols: Vec<String>,
+    pub protocols: Vec<String>,
     /// A mint on either side
     #[arg(long = "mint", value_name = "KEY", value_delimiter = ',')]
     mints: Vec<Key>,
     /// A pool or a curve
     #[arg(long = "pool", value_name = "KEY", value_delimiter = ',')]
     pools: Vec<Key>,
-    /// A wallet, signer, trader or creator
+    /// A wallet, signer, trader, provider or creator
     #[arg(long = "wallet", value_name = "KEY", value_delimiter = ',')]
     wallets: Vec<Key>,
 }
@@ -48,10 +49,11 @@ pub struct Page {
 
 impl PageRequest {
     pub fn answer(&self, handle: &Handle) -> anyhow::Result<Page> {
-        let mut kinds = self.filter.kinds()?;
-        if self.as_table {
-            kinds = kinds.without(Kinds::of(&[Kind::Slot]));
-        }
+        let kinds = self.filter.kinds()?;
+        ensure!(
+            !(self.as_table && kinds.contains(Kind::Slot)),
+            "the table has no line for a slot: add --json"
+        );
         let (first, events) = handle.tap(self.from);
         let encode = |format| {
             let mut encoder = Encoder::with_kinds(format, kinds);
@@ -82,7 +84,7 @@ impl EventFilter {
         }
         let kind = |name: &String| {
             let found = Kinds::COMMON.iter().find(|kind| kind.name() == name);
-            found.ok_or_else(|| anyhow::anyhow!("{name:?} is not one of {}", Kinds::COMMON.names()))
+            found.with_context(|| format!("{name:?} is not one of {}", Kinds::COMMON.names()))
         };
         self.kinds.iter().map(kind).collect()
     }
@@ -94,7 +96,7 @@ impl EventFilter {
         let lists: [(&[Key], &[&str]); 3] = [
             (&self.mints, &["mint"]),
             (&self.pools, &["pool", "curve"]),
-            (&self.wallets, &["wallet", "signer", "trader", "creator", "owner"]),
+            (&self.wallets, &["wallet", "signer", "trader", "provider", "creator", "owner"]),
         ];
         if lists.iter().all(|(keys, _)| keys.is_empty()) {
             return true;

@@ -2,10 +2,12 @@
 
 mod client;
 mod events;
+mod routes;
 mod server;
 
 pub use client::Daemon;
 pub use events::{EventFilter, Page, PageRequest};
+pub use routes::routes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use server::Server;

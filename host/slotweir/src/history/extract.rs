@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     config::HistoryArguments,
-    daemon::{shutdown_signal, survive_file_size_limit},
+    signals::{shutdown_signal, survive_file_size_limit},
 };
 
 const PATIENCE_AT_THE_TIP: Duration = Duration::from_mins(10);

@@ -18,11 +18,13 @@ use slotweir_pipeline::Sample;
 
 use crate::{
     control::{Daemon, SamplesFrom},
-    daemon::termination,
     monitor::{MAX_SAMPLES, Report},
+    signals::termination,
 };
 
 const REFRESH: Duration = Duration::from_millis(500);
+/// Rates are taken over this many samples.
+const RECENT_SAMPLES: usize = 6;
 /// Keys are not read while an answer is awaited.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -87,9 +89,8 @@ impl Picture {
         Ok(())
     }
 
-    /// The samples that rates are taken over.
     fn recent(&self) -> &[Sample] {
-        &self.samples[self.samples.len().saturating_sub(6)..]
+        &self.samples[self.samples.len().saturating_sub(RECENT_SAMPLES)..]
     }
 
     /// How fast a count grows, each second.

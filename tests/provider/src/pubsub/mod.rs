@@ -2,7 +2,7 @@
 
 mod subscription;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::{SinkExt, StreamExt};
 use hyper::StatusCode;
@@ -26,6 +26,7 @@ use crate::{
 };
 
 const AGAVE_MAX_MESSAGE_BYTES: usize = 4096;
+const HELIUS_IDLE_TIMEOUT: Duration = Duration::from_mins(10);
 
 impl Callback for &Options {
     fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
@@ -67,7 +68,7 @@ pub async fn serve(socket: Socket, connection: usize, handle: &Handle) {
             }
             _ = pings.tick() => Message::Ping(Default::default()),
         };
-        let is_idle = is_helius && active_at.elapsed() > options.idle_timeout;
+        let is_idle = is_helius && active_at.elapsed() > HELIUS_IDLE_TIMEOUT;
         if is_idle || socket.send(outgoing).await.is_err() {
             return;
         }
