@@ -153,12 +153,33 @@ fn it_runs_beside_a_daemon_with_that_daemons_plugins() {
 }
 
 #[test]
+fn a_last_slot_past_the_tip_is_awaited_only_while_the_chain_moves() {
+    let site = Site::new(3, Style::default());
+    let range = format!("--from-slot {} --to-slot {} $RPC", site.first(), site.last() + 500);
+    for command in ["backfill", "extract --out out"] {
+        assert_says(&site.fails(&format!("{command} {range}")), "stands still");
+    }
+    assert_eq!(site.slots_in("out", "block_headers")[0], site.first());
+
+    let last = site.provider.banks().last().unwrap().slot + 3;
+    let line =
+        format!("backfill --from-slot {} --to-slot {last} $RPC --sink file:events", site.first());
+    let mut waiting = Daemon::spawn(&mut site.command(&line));
+    wait_for("it to say so", || waiting.log().contains("waiting for slot"));
+    site.provider.steps(5);
+    site.provider.settle();
+    wait_for("the exit", || waiting.exit_status().is_some());
+    assert!(site.events("events").is_complete_through(last), "{}", waiting.log());
+}
+
+#[test]
 fn a_range_that_cannot_be_meant_is_refused_at_once() {
     let site = Site::new(3, Style::default());
     for (options, cause) in [
         ("--from-slot 5", "--to-slot or --until"),
         ("--from-slot 5 --to-slot 4", "the range is empty"),
         ("--from-slot 5 --to-slot 999999999 $RPC", "not history yet"),
+        ("--from-slot 5 --to-slot 99999999999999", "neither has slot 99999999999999"),
         ("$RANGE --shard 0/4", "from 1 to N"),
         ("$RANGE --use-archive never", "an RPC endpoint is needed"),
         ("$RANGE --commitment processed", "getBlock does not serve `processed`"),

@@ -1,7 +1,7 @@
 //! `cargo test --release -p slotweir --test history bench -- --ignored --nocapture`
 
 use std::{
-    env, fs,
+    fs,
     process::Command,
     thread,
     time::{Duration, Instant},
@@ -59,14 +59,8 @@ fn bench_backfill_and_extract_from_a_local_archive() {
     write_epochs(&site.path("archive"), &banks, Style::default());
     let run = |line: &str, blocks: usize| {
         let (first, last) = (banks[0].slot, banks[blocks - 1].slot);
-        let usual = site
+        let mut command = site
             .command(&format!("{line} --from-slot {first} --to-slot {last} --archive-dir archive"));
-        let mut command =
-            Command::new(env::var_os("SLOTWEIR_BIN").unwrap_or(usual.get_program().into()));
-        command
-            .args(usual.get_args())
-            .current_dir(site.path(""))
-            .env("SLOTWEIR_ARCHIVE_URL", site.server.url());
         let _ = fs::remove_dir_all(site.path("out"));
         measure(&mut command)
     };

@@ -2,6 +2,8 @@
 
 use std::{fs, process::Command};
 
+use slotweir_fixtures::servers::free_port;
+
 use crate::site::*;
 
 const EXTRACT: &str = "extract $RANGE --file-slots 4 --out out";
@@ -106,6 +108,19 @@ fn a_server_that_ignores_ranges_is_named() {
     assert_fails_then_resumes(&site, "", "ignores byte ranges", || {
         assert!(site.server.heal() < 1000)
     });
+}
+
+#[test]
+fn an_archive_that_cannot_be_reached_is_named_once_and_rpc_stands_in() {
+    let site = Site::new(6, Style::default());
+    let url = format!("http://127.0.0.1:{}", free_port());
+    let warning = format!("the archive at {url} cannot be reached");
+    for command in [EXTRACT, BACKFILL] {
+        let log = site.succeeds(&format!("{command} $RPC --archive-url {url}/hush-hush")).log;
+        assert!(log.matches(&warning).count() == 1 && !log.contains("hush"), "{log}");
+    }
+    site.assert_tables("out");
+    site.events("events").assert_holds(site.wanted());
 }
 
 #[test]

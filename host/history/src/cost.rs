@@ -5,11 +5,7 @@ use std::{iter::Sum, ops::Range};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use slotweir_chain::Slot;
 
-use crate::{
-    History,
-    block::is_absence,
-    places::{Place, Stretch},
-};
+use crate::{History, block::is_absence, history::Stretch, place::Place};
 
 const STRETCHES_AT_ONCE: usize = 8;
 
@@ -36,8 +32,9 @@ impl History {
     async fn cost_of(&self, stretch: Stretch, timed_from: Slot) -> anyhow::Result<Cost> {
         let Stretch { slots, is_rpc_first } = stretch;
         let mut places = self.archives().await?.to_vec();
-        places
-            .splice(if is_rpc_first { 0..0 } else { places.len()..places.len() }, self.rpc_place());
+        if let Some(rpc) = self.rpc_place() {
+            places.insert(if is_rpc_first { 0 } else { places.len() }, rpc);
+        }
         for place in places {
             let cost = match &place {
                 Place::Local(local) => local.bytes_of(slots.clone()).map(|disk_bytes| {

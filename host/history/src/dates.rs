@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 use slotweir_chain::Slot;
 
-use crate::{History, places::Place};
+use crate::{History, place::Place};
 
 /// Decades away.
 const BEYOND_ANY_TIP: Slot = 1 << 33;

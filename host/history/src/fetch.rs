@@ -11,7 +11,8 @@ use slotweir_sources::RpcError;
 use crate::{
     Block, History,
     block::{Absent, is_absence},
-    places::{Place, Stretch},
+    history::Stretch,
+    place::Place,
 };
 
 /// A place is then left alone for the rest of the request.
@@ -60,18 +61,20 @@ struct Run<'a, C> {
     request: &'a Request,
     consumer: &'a C,
     rpc: Standing,
-    /// On disk, and on a server.
-    archives: [Standing; 2],
+    local: Standing,
+    remote: Standing,
     first_timed_slot: Option<Slot>,
 }
 
 impl History {
     /// Fails if anything is still owed, with what each place had to say.
     pub async fn fetch(&self, request: &Request, consumer: &impl Consumer) -> anyhow::Result<()> {
-        let (rpc, archives) = Default::default();
+        let (rpc, local, remote) = Default::default();
         let mut run =
-            Run { history: self, request, consumer, rpc, archives, first_timed_slot: None };
+            Run { history: self, request, consumer, rpc, local, remote, first_timed_slot: None };
         for stretch in self.stretches(request.slots.clone(), request.tip).await {
+            // Stretches that no place has wait on nothing, and must not starve timers and signals.
+            tokio::task::coop::consume_budget().await;
             run.stretch(&stretch).await;
             if request.is_strict && !consumer.owed(stretch.slots).is_empty() {
                 break;
@@ -79,7 +82,7 @@ impl History {
         }
         let owed = consumer.owed(request.slots.clone());
         let errors =
-            run.archives.into_iter().chain([run.rpc]).filter_map(|standing| standing.error);
+            [run.local, run.remote, run.rpc].into_iter().filter_map(|standing| standing.error);
         let causes = Vec::from_iter(errors.map(|error| format!("{error:#}"))).join("; ");
         match owed.first() {
             None => Ok(()),
@@ -100,7 +103,7 @@ impl<C: Consumer> Run<'_, C> {
                 return;
             }
         }
-        if !self.consumer.owed(slots.clone()).is_empty() && !self.archives[0].is_down {
+        if !self.consumer.owed(slots.clone()).is_empty() && !self.local.is_down {
             match history.archives().await {
                 Ok(places) => {
                     for place in places {
@@ -109,7 +112,7 @@ impl<C: Consumer> Run<'_, C> {
                         }
                     }
                 }
-                Err(error) => self.archives[0].fail(error),
+                Err(error) => self.local.fail(error),
             }
         }
         if let Some(rpc) = rpc.as_ref().filter(|_| !is_rpc_first) {
@@ -119,8 +122,8 @@ impl<C: Consumer> Run<'_, C> {
 
     fn standing(&mut self, place: &Place) -> &mut Standing {
         match place {
-            Place::Local(_) => &mut self.archives[0],
-            Place::Remote(_) => &mut self.archives[1],
+            Place::Local(_) => &mut self.local,
+            Place::Remote(_) => &mut self.remote,
             Place::Rpc(..) => &mut self.rpc,
         }
     }
@@ -189,16 +192,7 @@ impl<C: Consumer> Run<'_, C> {
                 continue;
             };
             let is_absent = is_absence(&error);
-            // These say nothing of the blocks that follow.
-            let is_of_the_block = matches!(
-                error.downcast_ref(),
-                Some(
-                    RpcError::NotRetained { .. }
-                        | RpcError::UnsupportedVersion
-                        | RpcError::TooLarge { .. }
-                )
-            );
-            failures += u32::from(!is_absent && !is_of_the_block);
+            failures += u32::from(!is_absent && !is_of_one_block(&error));
             if failures > MAX_FAILURES_IN_A_ROW {
                 return Err(error);
             }
@@ -209,6 +203,14 @@ impl<C: Consumer> Run<'_, C> {
         }
         Ok(())
     }
+}
+
+/// Such a fault says nothing of the blocks that follow.
+fn is_of_one_block(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(RpcError::NotRetained | RpcError::UnsupportedVersion | RpcError::TooLarge { .. })
+    )
 }
 
 impl Standing {

@@ -11,11 +11,12 @@ mod cost;
 mod dates;
 pub mod extract;
 mod fetch;
-mod places;
+mod history;
+mod place;
 mod task;
 
 pub use block::Block;
 pub use config::{ArchiveConfig, UseArchive};
 pub use cost::Cost;
 pub use fetch::{Consumer, Request};
-pub use places::History;
+pub use history::History;

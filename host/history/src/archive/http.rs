@@ -1,6 +1,10 @@
 //! Byte ranges of a server's files. A transfer that stops early goes on from where it stopped.
 
-use std::{ops::Range, time::Duration};
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use anyhow::anyhow;
 use bytes::Bytes;
@@ -21,6 +25,9 @@ const MAX_PAUSE: Duration = Duration::from_secs(120);
 pub struct Server {
     access: Access,
     client: Client,
+    has_answered: AtomicBool,
+    /// The last try could not connect, and the log has said so.
+    is_unreachable: AtomicBool,
 }
 
 enum Setback {
@@ -40,7 +47,7 @@ impl Server {
             .connect_timeout(Duration::from_secs(10))
             .read_timeout(Duration::from_secs(30))
             .build()?;
-        Ok(Self { access, client })
+        Ok(Self { access, client, has_answered: false.into(), is_unreachable: false.into() })
     }
 
     pub fn url(&self) -> &SecretUrl {
@@ -72,20 +79,35 @@ impl Server {
         }
     }
 
+    /// A server that has never answered is tried twice, and once after that. It is most often out
+    /// of this machine's reach, and the next place should not be kept waiting.
+    fn setback(&self, error: reqwest::Error) -> Setback {
+        let is_unreachable = error.is_connect();
+        let cause = self.access.quote(&with_causes(&error.without_url()));
+        if is_unreachable {
+            if !self.is_unreachable.swap(true, Relaxed) {
+                tracing::warn!("the archive at {} cannot be reached: {cause}", self.url());
+            } else if !self.has_answered.load(Relaxed) {
+                return Setback::Lasting(anyhow!(cause));
+            }
+        }
+        Setback::Passing(cause, None)
+    }
+
     async fn attempt(
         &self,
         url: &Url,
         range: Range<u64>,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Setback> {
-        let broken = |error: reqwest::Error| {
-            Setback::Passing(self.access.quote(&with_causes(&error.without_url())), None)
-        };
+        let broken = |error| self.setback(error);
         let request = self
             .client
             .get(url.clone())
             .header(RANGE, format!("bytes={}-{}", range.start, range.end - 1));
         let mut response = request.send().await.map_err(broken)?;
+        self.has_answered.store(true, Relaxed);
+        self.is_unreachable.store(false, Relaxed);
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let is_range = header(CONTENT_RANGE)
             .is_some_and(|given| given.starts_with(&format!("bytes {}-", range.start)));

@@ -1,6 +1,10 @@
 //! Takes blocks strictly in chain order, so that everything before `next` is written or skipped.
 
-use std::{cell::RefCell, ops::Range, sync::Arc};
+use std::{
+    cell::RefCell,
+    ops::Range,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use anyhow::{Context, anyhow, ensure};
 use arrow_array::RecordBatch;
@@ -57,7 +61,7 @@ impl Chain<'_> {
             state.broken = Some(broken);
             return false;
         }
-        self.progress.add_slots(next.saturating_sub(state.next));
+        self.progress.slots.fetch_add(next.saturating_sub(state.next), Relaxed);
         (state.next, state.last) = (next.max(state.next), last);
         true
     }
@@ -107,7 +111,7 @@ impl Consumer for Chain<'_> {
         // The room comes first, so that being cancelled cannot part the state from the files.
         let room = self.writer.reserve().await.map_err(|_| anyhow!("the writer has stopped"))?;
         ensure!(self.advance(&block, true), "the chain is broken");
-        self.progress.add_block(rows[2].num_rows() as u64);
+        self.progress.transactions.fetch_add(rows[2].num_rows() as u64, Relaxed);
         room.send(Step::Block(block, tables::with_header(rows, &block).into()));
         Ok(())
     }

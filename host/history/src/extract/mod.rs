@@ -12,16 +12,13 @@ mod writer;
 use std::{
     ops::Range,
     pin::{Pin, pin},
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::AtomicU64},
     time::{Duration, Instant},
 };
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 pub use folder::Folder;
-use slotweir_chain::Slot;
+use slotweir_chain::{MAX_SLOT, Slot};
 use slotweir_support::Backoff;
 use tokio::sync::{Semaphore, mpsc};
 
@@ -41,7 +38,7 @@ const MAX_FILE_AGE: Duration = Duration::from_mins(1);
 
 pub struct Extraction {
     pub folder: Folder,
-    /// Those above the tip are waited for.
+    /// Those above the tip are waited for. One that ends at [`MAX_SLOT`] follows the tip.
     pub slots: Range<Slot>,
     pub file_slots: u64,
     pub workers: usize,
@@ -52,7 +49,6 @@ pub struct Extraction {
 #[derive(Debug, Default)]
 pub struct Progress {
     pub slots: AtomicU64,
-    pub blocks: AtomicU64,
     pub transactions: AtomicU64,
 }
 
@@ -61,17 +57,6 @@ pub enum Ending {
     Complete,
     /// What was done by then is in the files.
     Stopped,
-}
-
-impl Progress {
-    fn add_slots(&self, slots: u64) {
-        self.slots.fetch_add(slots, Relaxed);
-    }
-
-    fn add_block(&self, transactions: u64) {
-        self.blocks.fetch_add(1, Relaxed);
-        self.transactions.fetch_add(transactions, Relaxed);
-    }
 }
 
 impl Extraction {
@@ -140,7 +125,7 @@ impl Extraction {
 
     async fn follow(&self, chain: &Chain<'_>) -> anyhow::Result<()> {
         let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
-        let (mut failing_since, mut cut_at) = (None, Instant::now());
+        let (mut stuck_since, mut cut_at) = (None, Instant::now());
         loop {
             let before = chain.state.lock().next;
             let outcome = self.fetch_available(chain, before).await;
@@ -152,22 +137,23 @@ impl Extraction {
             {
                 cut_at = Instant::now();
             }
-            if next > before || outcome.is_ok() {
-                failing_since = None;
+            // With no end to reach, a chain that stands still is no fault.
+            if next > before || outcome.is_ok() && self.slots.end == MAX_SLOT {
+                stuck_since = None;
                 backoff.reset();
+            } else if stuck_since.get_or_insert_with(Instant::now).elapsed() >= self.give_up_after {
+                let standstill = || anyhow!("the chain has not reached it, and stands still");
+                let cause = outcome.err().unwrap_or_else(standstill);
+                return Err(cause.context(format!("cannot get slot {next}")));
             }
-            let Err(error) = outcome else {
-                tokio::time::sleep(TIP_POLL).await;
-                continue;
-            };
-            let error = error.context(format!("cannot get slot {next}"));
-            if next == before
-                && failing_since.get_or_insert_with(Instant::now).elapsed() >= self.give_up_after
-            {
-                return Err(error);
-            }
-            tracing::warn!("{error:#}; trying again");
-            tokio::time::sleep(backoff.next_delay()).await;
+            let pause = outcome.map_or_else(
+                |error| {
+                    tracing::warn!("cannot get slot {next}: {error:#}; trying again");
+                    backoff.next_delay()
+                },
+                |()| TIP_POLL,
+            );
+            tokio::time::sleep(pause).await;
         }
     }
 

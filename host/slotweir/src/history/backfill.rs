@@ -2,33 +2,28 @@
 
 use std::{
     cell::Cell,
-    fs, io,
-    ops::Range,
-    path::{Path, PathBuf},
+    fs,
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, bail, ensure};
 use bytesize::ByteSize;
-use slotweir_chain::Slot;
-use slotweir_history::History;
-use slotweir_pipeline::{CheckpointSettings, Handle, Pipeline, Settings, lock_data_dir};
-use slotweir_runtime::bundled;
-use slotweir_sinks::SinkConfig;
-use walkdir::WalkDir;
-use xxhash_rust::xxh3::xxh3_64;
+use slotweir_pipeline::{CheckpointSettings, Handle, Pipeline, Settings};
 
 use super::{
+    job_dir,
     progress::{self, Done},
     range::RangeArguments,
+    tip,
 };
 use crate::{
-    config::{HistoryArguments, PluginChoice, parse_sinks},
-    daemon::{shutdown_signal, survive_file_size_limit},
+    config::{HistoryArguments, parse_sinks},
+    daemon::open_pipeline,
+    plugin_file::PluginChoice,
+    signals::shutdown_signal,
 };
 
-/// A last slot this near the tip is waited for. One further off is more likely a slip.
-const MAX_SLOTS_AWAITED: u64 = 1000;
 const POLL: Duration = Duration::from_millis(400);
 
 #[derive(clap::Args)]
@@ -70,13 +65,13 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         tracing::info!("this shard has no slots");
         return Ok(());
     }
-    await_slot(&history, slots.end - 1).await?;
+    let patience = settings.repair.give_up_after;
+    tip::await_history(&history, slots.end - 1, patience).await?;
 
     // The archive can wait for a sink, so nothing is spooled or shed.
     sinks.iter_mut().for_each(|sink| (sink.spool, sink.shed) = (ByteSize(0), false));
     let daemons = data_dir.unwrap_or_else(|| settings.data_dir.clone());
-    let own = daemons.join("backfill").join(job_name(&slots, &sinks));
-    let patience = settings.repair.give_up_after;
+    let own = job_dir::prepare(&daemons, &slots, &sinks, again)?;
     let is_piped = sinks.iter().all(|sink| sink.target() == "stdout");
     let settings = Settings {
         data_dir: own.clone(),
@@ -87,16 +82,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         checkpoint: CheckpointSettings::default(),
         ..settings
     };
-    prepare(&own, &daemons, again).with_context(|| format!("data dir {}", own.display()))?;
-    survive_file_size_limit()?;
-    plugins.apply_to(&mut config);
-    let pipeline = Pipeline::open(
-        settings,
-        config.sandbox()?,
-        bundled::defaults(&config.without)?,
-        config.recipes()?,
-    )
-    .await?;
+    config.add_plugins(&plugins);
+    let pipeline = open_pipeline(&config, settings).await?;
     let is_complete = deliver(pipeline, patience).await?;
     // Whoever runs it again has another reader on the pipe, who wants it all.
     if is_piped && is_complete {
@@ -155,52 +142,4 @@ async fn lasting_sink_fault(handle: &Handle, patience: Duration) -> String {
             None => well_at = Instant::now(),
         }
     }
-}
-
-async fn await_slot(history: &History, last: Slot) -> anyhow::Result<()> {
-    let mut has_told = false;
-    while let Some(tip) = history.tip().await?.filter(|&tip| tip < last) {
-        ensure!(
-            last - tip <= MAX_SLOTS_AWAITED,
-            "slot {last} is not history yet: the chain is at slot {tip}"
-        );
-        if !std::mem::replace(&mut has_told, true) {
-            tracing::info!("waiting for slot {last}; the chain is at slot {tip}");
-        }
-        tokio::time::sleep(POLL).await;
-    }
-    Ok(())
-}
-
-/// Another range, shard or set of sinks must not take up this one's checkpoint.
-fn job_name(slots: &Range<Slot>, sinks: &[SinkConfig]) -> String {
-    let mut targets =
-        Vec::from_iter(sinks.iter().map(|sink| format!("{} {}", sink.name(), sink.target())));
-    targets.sort();
-    format!("{}-{}-{:016x}", slots.start, slots.end - 1, xxh3_64(targets.join("\n").as_bytes()))
-}
-
-/// The list goes first, so that the components that it names are among those copied after it.
-fn copy_plugins(from: &Path, to: &Path) -> io::Result<()> {
-    if !from.exists() {
-        return Ok(());
-    }
-    for entry in WalkDir::new(from).sort_by_key(|entry| entry.file_type().is_dir()) {
-        let entry = entry?;
-        let target = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
-        match entry.file_type().is_dir() {
-            true => fs::create_dir_all(target)?,
-            false => fs::copy(entry.path(), target).map(drop)?,
-        }
-    }
-    Ok(())
-}
-
-fn prepare(own: &Path, daemons: &Path, forgets: bool) -> anyhow::Result<()> {
-    let (_lock, checkpoint) = (lock_data_dir(own)?, own.join("checkpoint.json"));
-    if forgets && checkpoint.exists() {
-        fs::remove_file(checkpoint)?;
-    }
-    copy_plugins(&daemons.join("plugins"), &own.join("plugins"))
-        .context("cannot copy the daemon's plugins")
 }

@@ -2,8 +2,10 @@
 
 pub mod backfill;
 pub mod extract;
+mod job_dir;
 mod progress;
 mod range;
+mod tip;
 
 use std::{
     io::{self, Write},
