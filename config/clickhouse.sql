@@ -447,7 +447,6 @@ ORDER BY received_at DESC, status = 'closed' DESC, to_slot DESC
 LIMIT 1 BY id;
 
 CREATE VIEW IF NOT EXISTS `solana`.swaps AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -483,30 +482,28 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.swaps_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.swaps_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.swaps_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.swaps_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.routes AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -534,30 +531,28 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.routes_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.routes_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.routes_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.routes_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.pools AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -581,30 +576,28 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.pools_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.pools_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.pools_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.pools_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.liquidity AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -631,30 +624,28 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.liquidity_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.liquidity_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.liquidity_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.liquidity_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.launches AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -684,30 +675,28 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.launches_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.launches_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.launches_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.launches_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.completions AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -729,30 +718,28 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.completions_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.completions_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.completions_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.completions_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.migrations AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -776,30 +763,28 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.migrations_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.migrations_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.migrations_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.migrations_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.custom AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -821,30 +806,28 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.custom_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.custom_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.custom_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.custom_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.program_transactions AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -866,30 +849,28 @@ SELECT
     e.`program_id` AS `program_id`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.transactions_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.transactions_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.transactions_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.transactions_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.accounts AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log WHERE origin != 'replay' GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -906,30 +887,28 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.accounts_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision AND voids.origin != 'replay'
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.accounts_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.accounts_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision AND voids.origin != 'replay'
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.accounts_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.account_custom AS
-WITH voids AS (SELECT slot, max(revision) AS below FROM `solana`.rollbacks_log WHERE origin != 'replay' GROUP BY slot)
 SELECT
     e.`id` AS `id`,
     e.`slot` AS `slot`,
@@ -947,26 +926,25 @@ SELECT
     e.`received_at` AS `received_at`,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM `solana`.account_custom_log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM `solana`.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision AND voids.origin != 'replay'
+LEFT ANTI JOIN `solana`.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM `solana`.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM `solana`.account_custom_log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM `solana`.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM `solana`.account_custom_log AS fork
+    LEFT ANTI JOIN `solana`.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision AND voids.origin != 'replay'
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM `solana`.slots_log), 0), (SELECT max(slot) FROM `solana`.account_custom_log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM `solana`.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0;
 
 CREATE VIEW IF NOT EXISTS `solana`.transactions AS

@@ -6,7 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rdkafka::{Message, Offset, consumer::Consumer};
+use rdkafka::{
+    Message, Offset,
+    consumer::Consumer,
+    producer::{BaseRecord, DefaultProducerContext, ThreadedProducer},
+};
 use slotweir_support::unix_micros;
 
 use crate::{
@@ -41,16 +45,17 @@ fn report(what: &str, mut micros: Vec<u64>) {
     println!("{what}: median {:.2} ms, p99 {:.2} ms, of {}", at(0.5), at(0.99), micros.len());
 }
 
-/// `look` gives the `received_at` of each swap that has become readable since its last call.
-fn measure_latency(what: &str, rig: &mut Rig, mut look: impl FnMut() -> Vec<u64>) {
-    let (start, provider) = (Instant::now(), &rig.provider);
+/// `emit` makes one block. `look` gives the `received_at` of each swap that has become readable
+/// since its last call.
+fn measure_latency(what: &str, emit: impl Fn() + Sync, mut look: impl FnMut() -> Vec<u64>) {
+    let start = Instant::now();
     let (mut delays, measured_from) = (Vec::new(), unix_micros() + WARM_UP.as_micros() as u64);
     let blocks = thread::scope(|scope| {
         let chain = scope.spawn(|| {
             let mut blocks = 0;
             while start.elapsed() < WARM_UP + MEASURED {
                 thread::sleep((BLOCK_INTERVAL * blocks).saturating_sub(start.elapsed()));
-                provider.forget_before(provider.step().slot.saturating_sub(200));
+                emit();
                 blocks += 1;
             }
             blocks
@@ -66,7 +71,21 @@ fn measure_latency(what: &str, rig: &mut Rig, mut look: impl FnMut() -> Vec<u64>
     });
     let rate = f64::from(blocks) * BLOCK_TRANSACTIONS as f64 / (WARM_UP + MEASURED).as_secs_f64();
     report(&format!("{what}, at {rate:.0} transactions a second"), delays);
-    rig.kill();
+}
+
+fn stepping(provider: &Provider) -> impl Fn() + Sync {
+    || provider.forget_before(provider.step().slot.saturating_sub(200))
+}
+
+/// Each record ends with its `received_at`.
+fn consuming(broker: &Broker, topic: &str) -> impl FnMut() -> Vec<u64> + use<> {
+    let consumer = broker.consumer(topic);
+    consumer.assign(&broker.partitions(topic, Offset::End)).unwrap();
+    move || {
+        let Some(Ok(record)) = consumer.poll(Duration::from_millis(50)) else { return Vec::new() };
+        let digits = record.payload().unwrap().rsplit(|byte| *byte == b':').next().unwrap();
+        vec![str::from_utf8(&digits[..digits.len() - 1]).unwrap().parse().unwrap()]
+    }
 }
 
 fn streaming_to(sink: Value) -> Rig {
@@ -90,36 +109,60 @@ fn bench_socket_to_kafka_consumer() {
         let mut rig = streaming_to(
             json!({"url": broker.url(), "prefix": broker.topic(name), "kinds": kinds, "options": options}),
         );
-        let consumer = broker.consumer(name);
-        consumer.assign(&broker.partitions(&format!("{name}.swaps"), Offset::Beginning)).unwrap();
-        measure_latency(&format!("socket to Kafka consumer ({name})"), &mut rig, || {
-            let Some(Ok(record)) = consumer.poll(Duration::from_millis(50)) else {
-                return Vec::new();
-            };
-            let digits = record.payload().unwrap().rsplit(|byte| *byte == b':').next().unwrap();
-            vec![str::from_utf8(&digits[..digits.len() - 1]).unwrap().parse().unwrap()]
-        });
+        let look = consuming(&broker, &format!("{name}.swaps"));
+        measure_latency(
+            &format!("socket to Kafka consumer ({name})"),
+            stepping(&rig.provider),
+            look,
+        );
+        rig.kill();
     }
+
+    // What the broker and its clients take by themselves, for records of a swap's size.
+    let mut config = broker.client();
+    config
+        .set("enable.idempotence", "true")
+        .set("linger.ms", "0")
+        .set("socket.nagle.disable", "true");
+    let producer: ThreadedProducer<DefaultProducerContext> = config.create().unwrap();
+    let (topic, filler) = (broker.topic("swaps.swaps"), "x".repeat(900));
+    let emit = || {
+        for _ in 0..BLOCK_TRANSACTIONS {
+            let payload = format!("{filler}:{}}}", unix_micros());
+            assert!(producer.send(BaseRecord::<(), _>::to(&topic).payload(&payload)).is_ok());
+        }
+    };
+    measure_latency("a bare producer to Kafka consumer", emit, consuming(&broker, "swaps.swaps"));
 }
 
 #[test]
 #[ignore = "a benchmark"]
 fn bench_socket_to_queryable_row() {
-    let engine = need!(Engine::start());
-    let mut rig = streaming_to(json!({"url": engine.url(), "kinds": ["swap"]}));
+    for flush in ["100ms", "50ms"] {
+        measure_row_latency(&need!(Engine::start()), flush);
+    }
+}
+
+fn measure_row_latency(engine: &Engine, flush: &str) {
+    let mut rig = streaming_to(json!({"url": engine.url(), "kinds": ["swap"], "flush": flush}));
     let (mut newest, mut slot) = (0, 0);
-    measure_latency("socket to a row in swaps_log, polled", &mut rig, || {
-        let rows = engine.rows(&format!(
+    measure_latency(
+        &format!("socket to a row in swaps_log, polled (flush {flush})"),
+        stepping(&rig.provider),
+        || {
+            let rows = engine.rows(&format!(
             "SELECT groupArray(received_at) AS times, max(slot) AS last FROM solana.swaps_log WHERE slot >= {slot} AND received_at > {newest}"
         ));
-        let times = Vec::from_iter(
-            rows[0]["times"].as_array().unwrap().iter().map(|at| number(at).unwrap() as u64),
-        );
-        newest = times.iter().copied().fold(newest, u64::max);
-        slot = slot.max(number(&rows[0]["last"]).unwrap() as u64);
-        thread::sleep(Duration::from_millis(3));
-        times
-    });
+            let times = Vec::from_iter(
+                rows[0]["times"].as_array().unwrap().iter().map(|at| number(at).unwrap() as u64),
+            );
+            newest = times.iter().copied().fold(newest, u64::max);
+            slot = slot.max(number(&rows[0]["last"]).unwrap() as u64);
+            thread::sleep(Duration::from_millis(3));
+            times
+        },
+    );
+    rig.kill();
 }
 
 /// A decoder reads a full topic into each sink in turn, so each figure is of the whole pipeline.
@@ -145,6 +188,7 @@ fn bench_events_a_second_for_each_sink() {
     for mut sink in [
         json!({"url": "stdout"}),
         json!({"url": file}),
+        json!({"url": format!("parquet:{}", rig.path("tables").display())}),
         json!({"url": nats.url()}),
         kafka,
         json!({"url": engine.url()}),

@@ -1,19 +1,16 @@
 //! What the tests of both servers share.
 
-use std::{env, fs, path::PathBuf, sync::LazyLock};
+use std::{fs, path::PathBuf, sync::LazyLock};
 
 use slotweir_events::Encoded;
-use slotweir_fixtures::skip;
+use slotweir_fixtures::{installed_tools, skip};
 use tempfile::TempDir;
 
 use crate::{harness::Driver, streaming::*};
 
 /// A folder that `tests/setup-warehouse` has filled.
 pub fn installed(name: &str) -> Option<PathBuf> {
-    let cache = env::var_os("XDG_CACHE_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cache")))?;
-    let folder = cache.join("slotweir").join(name);
+    let folder = installed_tools().join(name);
     if folder.join("version").exists() {
         Some(folder)
     } else {

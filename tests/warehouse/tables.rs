@@ -1,5 +1,7 @@
 //! The ClickHouse sink: its tables, retries and faults.
 
+use std::time::Duration;
+
 use slotweir_events::{Format, Kinds, samples};
 use tempfile::TempDir;
 
@@ -7,7 +9,7 @@ use crate::{
     broker::{Broker, LOGIN},
     conformance,
     engine::Engine,
-    harness::{Driver, events, lines, wait_until},
+    harness::{Driver, line_of_row, wait_until},
     streaming::*,
     support::*,
 };
@@ -35,11 +37,9 @@ impl conformance::Rig for ClickHouseRig {
     fn received(&mut self) -> Vec<String> {
         let rows =
             self.0.rows("SELECT toUInt32(slot) AS at, data FROM solana.custom_log ORDER BY slot");
-        let line = |row: &Value| {
-            let padding = row["data"].as_str().unwrap().matches('x').count();
-            lines(events(Format::Json, row["at"].as_u64().unwrap(), &[padding]).payloads())
-        };
-        rows.iter().flat_map(line).collect()
+        let line =
+            |row: &Value| line_of_row(row["at"].as_u64().unwrap(), row["data"].as_str().unwrap());
+        rows.iter().map(line).collect()
     }
 }
 
@@ -128,6 +128,20 @@ fn a_crash_of_the_server_loses_nothing_and_a_foreign_table_is_left_alone() {
     engine.rows("CREATE DATABASE other");
     engine.rows("CREATE TABLE other.swaps_log (mine UInt8) ENGINE = Log");
     Driver::open(&format!("{}/other", engine.url()), "").wait_error("swaps_log is not marked");
+}
+
+#[test]
+fn neither_a_full_queue_nor_the_end_waits_for_the_next_flush() {
+    let engine = need!(Engine::start());
+    let mut driver = Driver::open(&engine.url(), "flush = '1m'\nqueue = '64 KiB'\nspool = 0");
+    for _ in 0..30 {
+        wait_until("there is room", || driver.fill() < 0.5);
+        driver.send(1, &[300; 10]);
+    }
+    wait_until("it gathers", || driver.fill() < 0.4);
+    driver.send(1, &[10]);
+    driver.close(Duration::from_secs(30));
+    assert_eq!((driver.progress().acknowledged, engine.count("custom")), (31, 301));
 }
 
 /// Embedded, the engine reads a topic only when asked, so each view's query is run by hand.

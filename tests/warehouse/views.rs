@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use slotweir_chain::{Commitment, Key, Signature};
 use slotweir_events::{
-    Body, Encoder, Format, Gap, GapReason, Label, Origin, Partition, Row, Side, SlotBlock, Stamp,
-    State, Swap, TransactionRows,
+    Body, Encoder, Format, Gap, GapReason, Kinds, Label, Origin, Partition, Row, Side, SlotBlock,
+    Stamp, State, Swap, TransactionRows, samples,
 };
 
 use crate::{
@@ -159,6 +159,41 @@ fn each_id_counts_once_at_its_highest_standing_revision() {
         assert_eq!(engine.count(&format!("swaps WHERE slot = 1 AND time >= {MIDNIGHT}")), 0);
         assert_eq!(engine.count("swaps WHERE slot = 4"), 0);
         engine.rows("OPTIMIZE TABLE solana.swaps_log FINAL");
+    }
+}
+
+#[test]
+fn forks_count_once_beside_a_lasting_gap_and_the_rows_since_are_not_read() {
+    let mut tables = need!(Tables::start());
+    tables.stamp.commitment = Commitment::Processed;
+    // At each end of the gap and at the tip, a fork that nothing has rolled back.
+    for (index, first, second) in [(1, 99, 101), (2, 998, 1003), (3, 4999, 5001)] {
+        tables.row((first, index, None), 0, None, Body::Swap(buy(1, 1.0, 1.0)));
+        tables.row((second, index, None), 1, None, Body::Swap(buy(1, 1.0, 1.0)));
+    }
+    tables.gap(GapReason::Missing, "all", (100, 1000), true);
+    tables.state(State::Slot { slot: 5000, block: None, complete_through: Some(99) });
+    let engine = tables.flush();
+    engine.rows(
+        "INSERT INTO solana.swaps_log (slot, id, commitment) \
+         SELECT 1010 + intDiv(number, 100), toString(number), 'processed' FROM numbers(390000)",
+    );
+    let rows = engine.rows(
+        "SELECT toUInt32(slot) AS at FROM solana.swaps WHERE slot < 1010 OR slot > 4990 ORDER BY slot \
+         SETTINGS max_rows_to_read = 100000",
+    );
+    assert_eq!(rows, [101, 1003, 5001].map(|slot| json!({"at": slot})));
+}
+
+#[test]
+fn a_replay_voids_no_account() {
+    let mut tables = need!(Tables::start());
+    deliver(&mut tables.driver, samples(Format::RowBinary, Kinds::COMMON));
+    let slot = number(&tables.engine.all("accounts")[0]["slot"]).unwrap() as u64;
+    for (origin, revision, left) in [(Origin::Replay, 1 << 50, 1), (Origin::Live, 1 << 51, 0)] {
+        (tables.stamp.origin, tables.stamp.revision) = (origin, revision);
+        tables.state(State::Rollback { slot });
+        assert_eq!(tables.flush().count("accounts"), left);
     }
 }
 

@@ -35,6 +35,8 @@ pub struct State {
     pub queue: Queue,
     pub phase: Phase,
     pub is_connected: bool,
+    /// Someone waits for the last events, so a sink gathers no longer.
+    pub is_hurried: bool,
     pub last_error: Option<String>,
     pub failure: Option<Failure>,
     pub stopwatch: Stopwatch,
@@ -55,6 +57,7 @@ impl Backlog {
             queue,
             phase: Phase::Running,
             is_connected: false,
+            is_hurried: false,
             last_error: None,
             failure: None,
             stopwatch: Stopwatch::default(),

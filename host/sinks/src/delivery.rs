@@ -8,8 +8,9 @@ use std::{
 
 use futures_util::future::LocalBoxFuture;
 use slotweir_chain::Slot;
-use slotweir_events::Kind;
+use slotweir_events::{Kind, Message};
 use slotweir_support::{Backoff, unix_micros};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -20,6 +21,8 @@ use crate::{
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Short, because the spool fills meanwhile.
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
+/// A backfill waits once a sink's room is half used, and only a write frees any.
+const MAX_FILL_WHILE_GATHERING: f64 = 0.4;
 
 pub(crate) trait Sink: Send {
     /// Connects, then sends what the feed gives and acknowledges it in order, until something
@@ -46,8 +49,14 @@ pub enum Failure {
 #[derive(Clone, Copy)]
 pub(crate) struct Source {
     pub batch: u64,
-    pub slot: Slot,
-    pub kind: Kind,
+    slot: Slot,
+    kind: Kind,
+}
+
+impl Source {
+    pub fn of(message: &Message<'_>, parcel: &Parcel) -> Self {
+        Self { batch: parcel.number, slot: message.slot, kind: message.kind }
+    }
 }
 
 /// A sink's view of its queue.
@@ -70,22 +79,38 @@ impl Feed<'_> {
         }
     }
 
-    /// The share of its room that is used.
-    pub fn fill(&self) -> f64 {
-        self.backlog.state.lock().queue.fill()
-    }
-
     /// Waits for a batch, which is never empty.
     pub async fn next(&self) -> Result<Parcel, Failure> {
         loop {
             // Lets timers and acknowledgements through while a backlog drains.
             tokio::task::coop::consume_budget().await;
-            let taken = self.backlog.take(&mut self.reader.borrow_mut());
-            match taken.map_err(|error| Failure::Broken(error.to_string()))? {
+            match self.take()? {
                 Some(parcel) => return Ok(parcel),
                 None => self.backlog.arrived.notified().await,
             }
         }
+    }
+
+    /// For a sink that gathers: a batch that is waiting, or that comes before it is time to write.
+    /// That is at `due`, or sooner if room is short or no more is coming.
+    pub async fn next_by(&self, due: Instant) -> Result<Option<Parcel>, Failure> {
+        loop {
+            let parcel = self.take()?;
+            if parcel.is_some() || self.is_pressed() || Instant::now() >= due {
+                return Ok(parcel);
+            }
+            let _ = timeout_at(due, self.backlog.arrived.notified()).await;
+        }
+    }
+
+    fn take(&self) -> Result<Option<Parcel>, Failure> {
+        let taken = self.backlog.take(&mut self.reader.borrow_mut());
+        taken.map_err(|error| Failure::Broken(error.to_string()))
+    }
+
+    fn is_pressed(&self) -> bool {
+        let state = self.backlog.state.lock();
+        state.is_hurried || state.queue.fill() >= MAX_FILL_WHILE_GATHERING
     }
 
     /// The batch of this number, and all before it, are delivered.

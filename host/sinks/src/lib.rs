@@ -4,6 +4,7 @@
 mod backlog;
 mod config;
 mod delivery;
+mod disk;
 mod latency;
 mod names;
 mod outlet;

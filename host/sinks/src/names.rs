@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::{
     InvalidSink, SinkConfig,
     config::Target,
+    disk,
     sinks::{nats::NatsConfig, parquet::ParquetConfig},
     spool,
 };
@@ -74,7 +75,7 @@ pub fn check_names(sinks: &[SinkConfig]) -> Result<(), InvalidSink> {
 /// so a changed URL or name would otherwise lose them in silence.
 pub fn check_spools(sinks: &[SinkConfig], spool_root: &Path) -> anyhow::Result<()> {
     let names: Vec<_> = sinks.iter().map(|sink| spool_root.join(sink.name())).collect();
-    let folders = spool::entries(spool_root).with_context(|| spool_root.display().to_string())?;
+    let folders = disk::entries(spool_root).with_context(|| spool_root.display().to_string())?;
     for folder in folders.iter().filter(|folder| folder.is_dir() && !names.contains(folder)) {
         ensure!(
             spool::segment_files(folder)?.is_empty(),

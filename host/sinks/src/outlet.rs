@@ -149,9 +149,16 @@ impl Outlet {
         }
     }
 
+    /// Says that no more is coming. From now on, a sink that gathers events writes them at once.
+    pub fn hurry(&self) {
+        self.backlog.state.lock().is_hurried = true;
+        self.backlog.arrived.notify_one();
+    }
+
     /// Delivers until nothing is left or nothing was acknowledged for `patience`, then spools the
     /// rest. [`progress`](Self::progress) then tells how far that got.
     pub async fn close(&self, patience: Duration) {
+        self.hurry();
         let pending = || {
             let state = self.backlog.state.lock();
             let is_over = state.queue.is_drained() || self.delivery_ended.is_cancelled();

@@ -46,8 +46,7 @@ impl SinkConfig {
             }
             Target::ClickHouse(clickhouse) => {
                 let answer = clickhouse.client()?.query_raw("SELECT 1").execute().await;
-                let text = |error| format!("{:#}", anyhow::Error::from(error));
-                answer.map_err(|error| anyhow!("{:.600}", clickhouse.url.scrub(&text(error))))?;
+                answer.map_err(|error| clickhouse.explain(&error.into()))?;
                 Ok("answers a query")
             }
         }

@@ -54,7 +54,7 @@ pub(crate) struct Receipt {
     token_before: u64,
     token: u64,
     events: u64,
-    /// The slot of each event that the sink gave up.
+    /// The slot and kind of each event that the sink gave up.
     refused: Vec<(Slot, Kind)>,
     highest_slot: Option<Slot>,
 }

@@ -14,10 +14,10 @@ use anyhow::{Context, bail, ensure};
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use tokio::{sync::watch, task, time::sleep};
 
-use super::{is_same_file, torn_line};
+use super::torn_line;
 use crate::{
     delivery::{Ended, Feed, Sink},
-    spool::create_durably,
+    disk::{create_durably, is_same_file},
 };
 
 /// Between syncs, so that a steady trickle does not keep the disk flushing.

@@ -7,6 +7,7 @@ pub mod kafka;
 pub mod nats;
 pub mod parquet;
 mod pipe;
+mod tables;
 mod torn_line;
 
 use std::{
@@ -48,9 +49,4 @@ pub fn open(config: &SinkConfig) -> anyhow::Result<(Box<dyn Sink>, Format)> {
         }
     };
     Ok((sink, format))
-}
-
-fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    (one.dev(), one.ino()) == (other.dev(), other.ino())
 }

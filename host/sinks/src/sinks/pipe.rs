@@ -14,10 +14,10 @@ use futures_util::{FutureExt, future::LocalBoxFuture};
 use slotweir_events::{Format, TABLE_HEADING};
 use tokio::net::unix::pipe;
 
-use super::is_same_file;
 use crate::{
     Failure,
     delivery::{Ended, Feed, Sink},
+    disk::is_same_file,
 };
 
 /// Linux's `PIPE_BUF`. A pipe takes a write of this size whole or not at all, so its reader gets
@@ -50,15 +50,7 @@ impl PipeSink {
 
     async fn run(&mut self, feed: &Feed<'_>) -> Ended {
         match self {
-            Self::Open { file, owed } => copy(feed, file, owed).await.map_err(|error| match error
-                .downcast_ref()
-                .map(io::Error::kind)
-            {
-                Some(ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {
-                    Failure::ClosedPipe.into()
-                }
-                _ => error,
-            }),
+            Self::Open { file, owed } => copy(feed, file, owed).await.map_err(fail_if_closed),
             Self::Fifo(path) => {
                 let fifo = pipe::OpenOptions::new().open_sender(&path);
                 let fifo = fifo.and_then(pipe::Sender::into_nonblocking_fd);
@@ -73,6 +65,14 @@ impl PipeSink {
 impl Sink for PipeSink {
     fn deliver<'a>(&'a mut self, feed: &'a Feed<'a>) -> LocalBoxFuture<'a, Ended> {
         self.run(feed).boxed_local()
+    }
+}
+
+/// Unlike a FIFO, what is open for good gets no second reader.
+fn fail_if_closed(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().map(io::Error::kind) {
+        Some(ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => Failure::ClosedPipe.into(),
+        _ => error,
     }
 }
 

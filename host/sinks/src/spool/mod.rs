@@ -22,6 +22,7 @@ use slotweir_events::{Encoded, Format};
 
 pub use self::reader::Reader;
 use self::segment::{HEADER_LENGTH, Header, record_length};
+use crate::disk::{create_durably, entries, or_absent};
 
 const EXTENSION: &str = "spool";
 const LARGEST_SEGMENT: u64 = 16 << 20;
@@ -227,16 +228,6 @@ fn create(path: &Path, header: &Header) -> io::Result<File> {
     Ok(file)
 }
 
-/// Opens a file, first making it and its folders, if need be, so that they outlast a power cut.
-pub fn create_durably(path: &Path, options: &mut fs::OpenOptions) -> io::Result<File> {
-    let path = std::path::absolute(path)?;
-    let missing = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let file = options.create(true).open(&path)?;
-    path.ancestors().skip(1).take(missing).try_for_each(|folder| File::open(folder)?.sync_all())?;
-    Ok(file)
-}
-
 fn segment_path(folder: &Path, first: u64) -> PathBuf {
     folder.join(format!("{first:020}.{EXTENSION}"))
 }
@@ -251,16 +242,4 @@ pub fn segment_files(folder: &Path) -> Result<Vec<(u64, PathBuf)>, SpoolError> {
         entries(folder).map_err(at(folder))?.into_iter().filter_map(numbered).collect();
     files.sort();
     Ok(files)
-}
-
-/// A folder that does not exist has none.
-pub fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    or_absent(fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect()))
-}
-
-fn or_absent<T: Default>(result: io::Result<T>) -> io::Result<T> {
-    result.or_else(|error| match error.kind() {
-        io::ErrorKind::NotFound => Ok(T::default()),
-        _ => Err(error),
-    })
 }

@@ -21,6 +21,8 @@ fn a_bad_table_gets_an_error_that_names_the_cause_and_no_secret() {
         ("stdout", "queue = 0", "`queue` must be"),
         ("file:a", "format = 'protobuf'", "does not apply to a file sink"),
         (NATS, "jetstream = false\nmax_age = '1h'", "`max_age` does not apply to core NATS"),
+        (NATS, "flush = '1s'", "`flush` does not apply to JetStream"),
+        ("parquet:a", "format = 'json'", "`format` does not apply to Parquet"),
         (NATS, "prefix = 'a.>'", "`prefix` must be"),
         (NATS, "prefix = 'a..b'", "`prefix` must be"),
         (NATS, "stream = 'a.b'", "`stream` must be"),

@@ -10,6 +10,10 @@ use crate::harness::*;
 /// The far side of a sink.
 pub trait Rig: Sized {
     fn start() -> Option<Self>;
+    /// Where the test runs, for a sink that needs a process of its own.
+    fn host(test: impl FnOnce()) {
+        test();
+    }
     fn open(&self, options: &str) -> Driver;
     /// Stops taking events, at once or when some buffer is full.
     fn stall(&mut self);
@@ -128,7 +132,7 @@ macro_rules! conforms {
             use $crate::conformance::{self, Rig as _};
             $(#[test]
             fn $test() {
-                conformance::$test(slotweir_fixtures::need!(<$rig>::start()));
+                <$rig>::host(|| conformance::$test(slotweir_fixtures::need!(<$rig>::start())));
             })*
         }
     };

@@ -1,7 +1,8 @@
 use std::{
     fs::{self, File},
     io::{BufRead, BufReader, Read},
-    path::PathBuf,
+    path::{Path, PathBuf},
+    process::Command,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
@@ -47,24 +48,19 @@ impl Rig for FileRig {
     }
 }
 
-pub struct FifoRig {
-    folder: TempDir,
+/// Reads a FIFO, except while it is stalled.
+#[derive(Clone, Default)]
+pub struct FifoReader {
     is_stalled: Arc<AtomicBool>,
     read: Arc<Mutex<Vec<u8>>>,
 }
 
-impl Rig for FifoRig {
-    fn start() -> Option<Self> {
-        let rig = Self {
-            folder: TempDir::new().unwrap(),
-            is_stalled: Arc::default(),
-            read: Arc::default(),
-        };
-        let path = rig.folder.path().join("fifo");
-        make_fifo(&path);
+impl FifoReader {
+    pub fn start(path: &Path) -> Self {
         // Open for writing too, so that it sees no end between two runs.
         let mut fifo = File::options().read(true).write(true).open(path).unwrap();
-        let (is_stalled, read) = (rig.is_stalled.clone(), rig.read.clone());
+        let reader = Self::default();
+        let Self { is_stalled, read } = reader.clone();
         thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length) = fifo.read(&mut buffer) {
@@ -74,32 +70,58 @@ impl Rig for FifoRig {
                 }
             }
         });
-        Some(rig)
+        reader
     }
 
-    fn open(&self, options: &str) -> Driver {
-        Driver::open(&file_url(&self.folder.path().join("fifo")), options)
+    pub fn set_stalled(&self, is_stalled: bool) {
+        self.is_stalled.store(is_stalled, SeqCst);
     }
 
-    fn stall(&mut self) {
-        self.is_stalled.store(true, SeqCst);
-    }
-
-    fn resume(&mut self) {
-        self.is_stalled.store(false, SeqCst);
-    }
-
-    fn received(&mut self) -> Vec<String> {
+    pub fn whole_lines(&self) -> Vec<String> {
         let read = self.read.lock();
         lines(&read[..read.iter().rposition(|byte| *byte == b'\n').unwrap_or(0)])
     }
 }
 
-/// A FIFO that nobody reads yet.
-fn unread_fifo(options: &str) -> (Driver, PathBuf, TempDir) {
+pub struct FifoRig {
+    path: PathBuf,
+    reader: FifoReader,
+    _folder: TempDir,
+}
+
+impl Rig for FifoRig {
+    fn start() -> Option<Self> {
+        let (path, _folder) = new_fifo();
+        Some(Self { reader: FifoReader::start(&path), path, _folder })
+    }
+
+    fn open(&self, options: &str) -> Driver {
+        Driver::open(&file_url(&self.path), options)
+    }
+
+    fn stall(&mut self) {
+        self.reader.set_stalled(true);
+    }
+
+    fn resume(&mut self) {
+        self.reader.set_stalled(false);
+    }
+
+    fn received(&mut self) -> Vec<String> {
+        self.reader.whole_lines()
+    }
+}
+
+fn new_fifo() -> (PathBuf, TempDir) {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("fifo");
-    make_fifo(&path);
+    assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());
+    (path, folder)
+}
+
+/// A FIFO that nobody reads yet.
+fn unread_fifo(options: &str) -> (Driver, PathBuf, TempDir) {
+    let (path, folder) = new_fifo();
     (Driver::open(&file_url(&path), options), path, folder)
 }
 

@@ -5,7 +5,6 @@ use std::{
     fs,
     ops::Deref,
     path::Path,
-    process::Command,
     sync::{Arc, LazyLock},
     thread,
     time::{Duration, Instant},
@@ -37,10 +36,6 @@ pub fn file_url(path: &Path) -> String {
     format!("file:{}", path.display())
 }
 
-pub fn make_fifo(path: &Path) {
-    assert!(Command::new("mkfifo").arg(path).status().unwrap().success());
-}
-
 /// A `custom` event for each padding, in consecutive slots.
 pub fn events(format: Format, first_slot: u64, paddings: &[usize]) -> Encoded {
     let [protocol, plugin, plugin_version] = ["some-dex", "test", "1"].map(String::from);
@@ -62,6 +57,11 @@ pub fn events(format: Format, first_slot: u64, paddings: &[usize]) -> Encoded {
         encoder.transaction(&rows, &Stamp::default());
     }
     encoder.take()
+}
+
+/// The JSON of one of [`events`], for a sink that keeps rows.
+pub fn line_of_row(slot: u64, data: &str) -> String {
+    lines(events(Format::Json, slot, &[data.matches('x').count()]).payloads()).remove(0)
 }
 
 pub fn lines(bytes: &[u8]) -> Vec<String> {

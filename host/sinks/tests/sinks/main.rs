@@ -11,6 +11,8 @@ mod processes;
 
 conforms!(file, crate::files::FileRig);
 conforms!(fifo, crate::files::FifoRig);
+conforms!(stdout, crate::processes::StdoutRig);
+conforms!(parquet_files, crate::parquet::ParquetRig);
 conforms!(core_nats, crate::nats::CoreRig);
 conforms!(paused_jetstream, crate::nats::PausedJetStreamRig);
 conforms!(stopped_jetstream, crate::nats::StoppedJetStreamRig);

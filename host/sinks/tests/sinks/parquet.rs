@@ -1,6 +1,10 @@
 //! The Parquet sink, whose files are held against the JSON of the same events.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use arrow_array::{
     Array,
@@ -14,7 +18,7 @@ use slotweir_events::{Format, Kinds, samples};
 use slotweir_fixtures::files;
 use tempfile::TempDir;
 
-use crate::harness::*;
+use crate::{conformance::Rig, harness::*};
 
 fn value(array: &dyn Array, at: usize) -> Value {
     match array.data_type() {
@@ -47,7 +51,8 @@ fn rows(folder: &Path) -> Vec<Value> {
             .build()
             .unwrap()
     };
-    let batches = files(folder).into_iter().flat_map(read);
+    let is_whole = |file: &PathBuf| file.extension().is_some_and(|ending| ending == "parquet");
+    let batches = files(folder).into_iter().filter(is_whole).flat_map(read);
     batches.flat_map(|batch| values(&arrow_array::StructArray::from(batch.unwrap()))).collect()
 }
 
@@ -72,6 +77,35 @@ fn is_same(row: &Value, event: &Value) -> bool {
 
 fn open(folder: &Path, options: &str) -> Driver {
     Driver::open(&format!("parquet:{}", folder.display()), options)
+}
+
+/// Stalls by moving the table's folder aside and putting a file in its place.
+pub struct ParquetRig(TempDir);
+
+impl Rig for ParquetRig {
+    fn start() -> Option<Self> {
+        Some(Self(TempDir::new().unwrap()))
+    }
+
+    fn open(&self, options: &str) -> Driver {
+        open(self.0.path(), &format!("flush = '10ms'\n{options}"))
+    }
+
+    fn stall(&mut self) {
+        let table = self.0.path().join("custom");
+        fs::rename(&table, self.0.path().join("before")).unwrap();
+        fs::write(table, "").unwrap();
+    }
+
+    fn resume(&mut self) {
+        fs::remove_file(self.0.path().join("custom")).unwrap();
+    }
+
+    fn received(&mut self) -> Vec<String> {
+        let line =
+            |row: &Value| line_of_row(row["slot"].as_u64().unwrap(), row["data"].as_str().unwrap());
+        rows(self.0.path()).iter().map(line).collect()
+    }
 }
 
 #[test]
@@ -99,7 +133,7 @@ fn nothing_is_acknowledged_before_its_file_is_in_place() {
     driver.wait_error("cannot write to");
     driver.wait_durable();
     assert_eq!(driver.progress().acknowledged, 0);
-    driver.close(std::time::Duration::ZERO);
+    driver.close(Duration::ZERO);
 
     fs::remove_file(obstacle).unwrap();
     let driver = driver.reopen();

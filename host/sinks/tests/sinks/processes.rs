@@ -15,7 +15,7 @@ use slotweir_events::Format;
 use slotweir_sinks::{Failure, Full, Outlet};
 use tempfile::TempDir;
 
-use crate::harness::*;
+use crate::{conformance::Rig, files::FifoReader, harness::*};
 
 const CHILD: &str = "SLOTWEIR_TEST_CHILD";
 /// Tells a child that ran to its end from one that ran no test.
@@ -48,14 +48,48 @@ fn assert_done(child: &mut Child) {
 }
 
 /// The test harness writes a few lines first.
+fn after_preamble(lines: Vec<String>) -> Vec<String> {
+    lines.into_iter().skip_while(|line| !line.starts_with('{')).collect()
+}
+
 fn events_on_stdout(child: &mut Child) -> Vec<String> {
     let mut bytes = Vec::new();
     child.stdout.take().unwrap().read_to_end(&mut bytes).unwrap();
-    lines(&bytes).into_iter().skip_while(|line| !line.starts_with('{')).collect()
+    after_preamble(lines(&bytes))
 }
 
 fn expected(count: usize) -> Vec<String> {
     lines(events(Format::Json, 0, &vec![300; count]).payloads())
+}
+
+/// The child's stdout is a FIFO, which the child reads itself.
+pub struct StdoutRig(FifoReader);
+
+impl Rig for StdoutRig {
+    fn start() -> Option<Self> {
+        Some(Self(FifoReader::start(Path::new("fifo"))))
+    }
+
+    fn host(test: impl FnOnce()) {
+        let (mut command, _folder) = child("mkfifo fifo && exec 1<>fifo", test);
+        assert_done(&mut command.spawn().unwrap());
+    }
+
+    fn open(&self, options: &str) -> Driver {
+        Driver::open("stdout", options)
+    }
+
+    fn stall(&mut self) {
+        self.0.set_stalled(true);
+    }
+
+    fn resume(&mut self) {
+        self.0.set_stalled(false);
+    }
+
+    fn received(&mut self) -> Vec<String> {
+        after_preamble(self.0.whole_lines())
+    }
 }
 
 #[test]

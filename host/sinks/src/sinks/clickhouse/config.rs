@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use clickhouse::Client;
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::{
@@ -70,6 +70,12 @@ impl ClickHouseConfig {
             cluster: None,
             kafka: None,
         }
+    }
+
+    /// Makes what the server or the library wrote fit to show.
+    pub fn explain(&self, error: &anyhow::Error) -> anyhow::Error {
+        let text = self.url.scrub(&format!("{error:#}")).replace(char::is_control, " ");
+        anyhow!("{}: {text:.600}", self.url)
     }
 
     fn has_tls(&self) -> bool {

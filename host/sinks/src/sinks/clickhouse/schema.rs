@@ -6,11 +6,17 @@ use slotweir_events::{Column, Kind, Shape};
 use slotweir_kafka::{TOPIC_RULE, is_topic};
 
 use super::views;
-use crate::{InvalidSink, sinks::kafka::default_topic};
+use crate::{
+    InvalidSink,
+    sinks::{
+        kafka::{KafkaConfig, default_topic},
+        tables,
+    },
+};
 
 /// Each table's comment.
 pub const VERSION: &str = "slotweir schema 1";
-pub const DAY: u64 = 24 * 60 * 60;
+const DAY: u64 = 24 * 60 * 60;
 
 /// Prints as a script.
 #[derive(Debug, Clone)]
@@ -35,12 +41,8 @@ pub struct Statement {
     pub sql: String,
 }
 
-pub fn view_name(shape: &Shape) -> &'static str {
-    if shape.is_of_account { "account_custom" } else { shape.kind.topic() }
-}
-
 pub fn log_name(shape: &Shape) -> String {
-    format!("{}_log", view_name(shape))
+    format!("{}_log", tables::name(shape))
 }
 
 pub fn join(parts: impl Iterator<Item = String>, separator: &str) -> String {
@@ -53,7 +55,7 @@ fn definition(Column { name, sql_type }: &Column) -> String {
 
 impl Schema {
     pub const DEFAULT_DATABASE: &str = "solana";
-    pub const DEFAULT_PREFIX: &str = crate::sinks::kafka::KafkaConfig::DEFAULT_PREFIX;
+    pub const DEFAULT_PREFIX: &str = KafkaConfig::DEFAULT_PREFIX;
 
     /// Names go into SQL as they are, so none may need an escape.
     pub fn check(&self) -> Result<(), InvalidSink> {
@@ -155,7 +157,7 @@ impl Schema {
         shape: &Shape,
         KafkaFeed { brokers, prefix }: &KafkaFeed,
     ) -> [Statement; 2] {
-        let (name, topic) = (view_name(shape), default_topic(prefix, shape.kind));
+        let (name, topic) = (tables::name(shape), default_topic(prefix, shape.kind));
         let queue = format!(
             " (json String)\nENGINE = Kafka\nSETTINGS kafka_broker_list = '{brokers}', kafka_topic_list = '{topic}',\n    \
              kafka_group_name = 'clickhouse.{}.{name}', kafka_format = 'JSONAsString',\n    \

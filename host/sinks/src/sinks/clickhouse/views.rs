@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use slotweir_events::{Column, Kind, Shape};
 
-use super::schema::{join, log_name, view_name};
+use super::schema::{join, log_name};
+use crate::sinks::tables;
 
 /// Each with its name, after those that it reads.
 pub fn all(shapes: &[Shape], retention: Option<Duration>) -> Vec<(&'static str, String)> {
@@ -15,8 +16,11 @@ pub fn all(shapes: &[Shape], retention: Option<Duration>) -> Vec<(&'static str, 
     ];
     for shape in shapes.iter().filter(|shape| !shape.kind.is_state() && shape.kind != Kind::Retract)
     {
-        let name =
-            if shape.kind == Kind::Transaction { "program_transactions" } else { view_name(shape) };
+        let name = if shape.kind == Kind::Transaction {
+            "program_transactions"
+        } else {
+            tables::name(shape)
+        };
         views.push((name, standing(shape)));
     }
     let derived = [
@@ -40,5 +44,5 @@ fn standing(shape: &Shape) -> String {
     include_str!("sql/standing.sql")
         .replace("$columns", &join(shape.columns.iter().map(column), ",\n    "))
         .replace("$log", &log_name(shape))
-        .replace("$voiding", if is_of_account { " WHERE origin != 'replay'" } else { "" })
+        .replace("$voiding", if is_of_account { " AND voids.origin != 'replay'" } else { "" })
 }

@@ -89,11 +89,7 @@ impl Publisher<'_> {
         loop {
             let parcel = self.feed.next().await?;
             for message in parcel.batch.messages() {
-                self.publish(
-                    &message,
-                    Source { batch: parcel.number, slot: message.slot, kind: message.kind },
-                )
-                .await?;
+                self.publish(&message, Source::of(&message, &parcel)).await?;
             }
             let messages = std::mem::take(&mut self.queued);
             reporter.tell(Report::Queued { batch: parcel.number, messages });

@@ -116,8 +116,7 @@ impl NatsSink {
             let parcel = feed.next().await?;
             for message in parcel.batch.messages() {
                 let subject = self.subject(&message);
-                let source =
-                    Source { batch: parcel.number, slot: message.slot, kind: message.kind };
+                let source = Source::of(&message, &parcel);
                 let length = message.payload.len() - usize::from(self.format == Format::Json);
                 let payload = parcel.batch.payloads().slice_ref(&message.payload[..length]);
                 let mut headers = HeaderMap::new();

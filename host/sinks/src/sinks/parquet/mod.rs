@@ -20,22 +20,21 @@ use parquet::{
     file::properties::WriterProperties,
 };
 use slotweir_chain::Slot;
-use slotweir_events::{Kind, Message, Shape};
-use tokio::time::{Instant, timeout};
+use slotweir_events::{Message, Shape};
+use tokio::time::Instant;
 use xxhash_rust::xxh3::Xxh3;
 
 use self::columns::{Column, finish_all};
+use super::tables::{self, Turn};
 use crate::{
     delivery::{Ended, Feed, Sink},
-    spool::create_durably,
+    disk::create_durably,
 };
 
 /// A stream has an event for every slot, so such a silence means that someone waits for the files.
 const SILENCE: Duration = Duration::from_secs(2);
 /// Of events as they come. The files are about a quarter of that.
 const MAX_FLUSH_BYTES: usize = 128 << 20;
-/// A backfill waits once the sink's room is half used, and only a flush frees any.
-const MAX_FILL: f64 = 0.4;
 const ROWS_ENCODED_AT_ONCE: usize = 4096;
 
 #[derive(Debug, Clone)]
@@ -76,47 +75,47 @@ impl ParquetSink {
         fs::create_dir_all(&config.folder)
             .with_context(|| format!("cannot make {}", config.folder.display()))?;
         let mut shapes = Shape::all();
-        // A gap closes after the rows that mend it, and a slot is complete after both.
-        shapes.sort_by_key(|shape| (shape.kind == Kind::Slot, shape.kind == Kind::Gap));
+        shapes.sort_by_key(Turn::of);
         Ok(Self { config: config.clone(), shapes })
     }
 
     async fn run(&self, feed: &Feed<'_>) -> Ended {
         feed.connected();
         loop {
-            let mut drafts = Vec::from_iter(self.shapes.iter().map(|_| None));
-            let (mut parcel, mut size) = (feed.next().await?, 0);
-            let opened = Instant::now();
-            loop {
-                for message in parcel.batch.messages() {
-                    let at = self.shapes.iter().position(|shape| shape.fits(&message));
-                    let at = at.context("an event has no table")?;
-                    let draft = match &mut drafts[at] {
-                        Some(draft) => draft,
-                        none => none.insert(Draft::new(&self.shapes[at])?),
-                    };
-                    draft.push(&message)?;
-                }
-                size += parcel.batch.size();
-                let time_left = self.config.flush.saturating_sub(opened.elapsed());
-                if time_left.is_zero() || size >= MAX_FLUSH_BYTES {
-                    break;
-                }
-                // What is waiting already comes along in any case.
-                let patience =
-                    if feed.fill() >= MAX_FILL { Duration::ZERO } else { time_left.min(SILENCE) };
-                match timeout(patience, tokio::task::unconstrained(feed.next())).await {
-                    Ok(next) => parcel = next?,
-                    Err(_) => break,
-                }
-            }
+            let (drafts, last) = self.gather(feed).await?;
             for (shape, draft) in self.shapes.iter().zip(drafts) {
-                let name = if shape.is_of_account { "account_custom" } else { shape.kind.topic() };
-                let folder = self.config.folder.join(name);
+                let folder = self.config.folder.join(tables::name(shape));
                 let published = draft.map_or(Ok(()), |draft| draft.publish(&folder));
                 published.with_context(|| format!("cannot write to {}", folder.display()))?;
             }
-            feed.acknowledge(parcel.number);
+            feed.acknowledge(last);
+        }
+    }
+
+    /// A draft for each shape that has rows, and the number of the last batch among them.
+    async fn gather(&self, feed: &Feed<'_>) -> anyhow::Result<(Vec<Option<Draft>>, u64)> {
+        let mut drafts = Vec::from_iter(self.shapes.iter().map(|_| None));
+        let (mut parcel, mut size) = (feed.next().await?, 0);
+        let opened = Instant::now();
+        loop {
+            for message in parcel.batch.messages() {
+                let at = tables::position(&self.shapes, &message)?;
+                let draft = match &mut drafts[at] {
+                    Some(draft) => draft,
+                    none => none.insert(Draft::new(&self.shapes[at])?),
+                };
+                draft.push(&message)?;
+            }
+            size += parcel.batch.size();
+            let time_left = self.config.flush.saturating_sub(opened.elapsed());
+            if !time_left.is_zero()
+                && size < MAX_FLUSH_BYTES
+                && let Some(next) = feed.next_by(Instant::now() + time_left.min(SILENCE)).await?
+            {
+                parcel = next;
+            } else {
+                return Ok((drafts, parcel.number));
+            }
         }
     }
 }

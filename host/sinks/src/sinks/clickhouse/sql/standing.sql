@@ -1,26 +1,24 @@
-WITH voids AS (SELECT slot, max(revision) AS below FROM $db.rollbacks_log$voiding GROUP BY slot)
 SELECT
     $columns,
     coalesce(e.block_time, timed.at, e.time) AS `time`
 FROM $db.$log AS e FINAL
-LEFT JOIN voids ON voids.slot = e.slot
-LEFT JOIN (SELECT slot, id, max(revision) + 1 AS below FROM $db.retractions_log GROUP BY slot, id) AS retracted
-    ON retracted.slot = e.slot AND retracted.id = e.id
+LEFT ANTI JOIN $db.rollbacks_log AS voids ON voids.slot = e.slot AND voids.revision > e.revision$voiding
+LEFT ANTI JOIN $db.retractions_log AS gone ON gone.slot = e.slot AND gone.id = e.id AND gone.revision >= e.revision
 -- At `processed`, a row leaves before its block has a time.
 LEFT JOIN (SELECT slot, max(block_time) AS at FROM $db.slots_log WHERE commitment = 'processed' GROUP BY slot) AS timed
     ON timed.slot = e.slot
-WHERE e.revision >= ifNull(voids.below, 0) AND e.revision >= ifNull(retracted.below, 0)
-    -- Near the tip, a transaction may stand on two forks of which neither is rolled back yet.
-    AND (e.slot, e.id) NOT IN (
-        SELECT arrayJoin(arrayPopBack(arraySort(groupArray((newest, landed))))).2, landing
-        FROM (
-            SELECT tip.id AS landing, tip.slot AS landed, max(tip.revision) AS newest
-            FROM $db.$log AS tip
-            LEFT JOIN voids ON voids.slot = tip.slot
-            WHERE tip.commitment = 'processed' AND tip.revision >= ifNull(voids.below, 0)
-                AND tip.slot > (SELECT ifNull(max(complete_through), 0) - 32 FROM $db.slots_log)
-            GROUP BY landing, landed
-        )
-        GROUP BY landing HAVING count() > 1
-    )
+-- A transaction may stand on two forks of which neither is rolled back yet: near the tip, or where
+-- the stream broke off or went on.
+WHERE (e.slot, e.id) NOT IN (
+    SELECT arrayJoin(arrayFilter(landed -> landed != argMax(fork.slot, (fork.revision, fork.slot)), groupArray(fork.slot))), fork.id
+    FROM $db.$log AS fork
+    LEFT ANTI JOIN $db.rollbacks_log AS voids ON voids.slot = fork.slot AND voids.revision > fork.revision$voiding
+    WHERE fork.commitment = 'processed' AND (
+        -- Raw transactions from another publisher come with no slots.
+        fork.slot > coalesce(nullIf((SELECT max(slot) FROM $db.slots_log), 0), (SELECT max(slot) FROM $db.$log)) - 64
+        OR fork.slot IN (
+            SELECT arrayJoin([from_slot, to_slot]) + arrayJoin(range(-32, 33)) FROM $db.gaps
+            WHERE status = 'open' AND reason = 'missing' AND scope != 'accounts'))
+    GROUP BY fork.id HAVING min(fork.slot) < max(fork.slot)
+)
 SETTINGS do_not_merge_across_partitions_select_final = 0

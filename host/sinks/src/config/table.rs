@@ -1,4 +1,4 @@
-//! One `[[sink]]` table, or one `--sink` URL.
+//! A sink's table as it is written, and the checks that turn it into a [`SinkConfig`].
 
 use std::{collections::BTreeMap, path::PathBuf, str::FromStr, time::Duration};
 
@@ -8,100 +8,16 @@ use slotweir_events::{Format, Kind, Kinds};
 use slotweir_kafka::Options;
 use slotweir_support::{Secret, SecretUrl};
 
+use super::{InvalidSink, SinkConfig, Target};
 use crate::{
     names,
-    sinks::clickhouse::{ClickHouseConfig, Compression},
-    sinks::kafka::{KafkaConfig, Layout, TopicChoice},
-    sinks::nats::{NatsConfig, StreamConfig, TlsFiles},
-    sinks::parquet::ParquetConfig,
+    sinks::{
+        clickhouse::{ClickHouseConfig, Compression},
+        kafka::{KafkaConfig, Layout, TopicChoice},
+        nats::{NatsConfig, StreamConfig, TlsFiles},
+        parquet::ParquetConfig,
+    },
 };
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "Table")]
-pub struct SinkConfig {
-    /// Whether routine events may be dropped when this sink falls behind.
-    pub shed: bool,
-    /// Room in memory.
-    pub queue: ByteSize,
-    /// Room on disk. Zero turns the spool off.
-    pub spool: ByteSize,
-    /// What it is sent.
-    pub kinds: Kinds,
-    name: Option<String>,
-    pub(crate) format: Option<Format>,
-    pub(crate) target: Target,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Target {
-    Stdout,
-    File(PathBuf),
-    Parquet(ParquetConfig),
-    Nats(Box<NatsConfig>),
-    Kafka(Box<KafkaConfig>),
-    ClickHouse(Box<ClickHouseConfig>),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum InvalidSink {
-    #[error(
-        "unknown kind of sink{0}: use stdout, file:PATH, parquet:DIR, nats://HOST, tls://HOST, kafka://HOST or clickhouse+http(s)://HOST"
-    )]
-    UnknownScheme(String),
-    #[error("the sink's URL {0}")]
-    Url(String),
-    #[error("`{option}` does not apply to {sink}")]
-    Inapplicable { option: &'static str, sink: &'static str },
-    #[error("`{option}` must be {rule}")]
-    Value { option: &'static str, rule: &'static str },
-    #[error("two sinks are called {0:?}: remove one, or give each a `name` of its own")]
-    DuplicateName(String),
-    #[error("{0}")]
-    Other(String),
-}
-
-impl InvalidSink {
-    pub(crate) fn unless(
-        holds: bool,
-        option: &'static str,
-        rule: &'static str,
-    ) -> Result<(), Self> {
-        if holds { Ok(()) } else { Err(Self::Value { option, rule }) }
-    }
-}
-
-impl SinkConfig {
-    /// Names the sink in status and gaps, and its spool's folder.
-    pub fn name(&self) -> String {
-        self.name.clone().unwrap_or_else(|| names::default_name(&self.target))
-    }
-
-    /// Where events go, without secrets.
-    pub fn target(&self) -> String {
-        match &self.target {
-            Target::Stdout => "stdout".to_owned(),
-            Target::File(path) => format!("file:{}", path.display()),
-            Target::Parquet(parquet) => format!("parquet:{}", parquet.folder.display()),
-            Target::Nats(nats) => nats.url.to_string(),
-            Target::Kafka(kafka) => kafka.cluster.url.to_string(),
-            Target::ClickHouse(clickhouse) => clickhouse.url.to_string(),
-        }
-    }
-
-    /// How long it gathers events before it writes them.
-    pub fn flush(&self) -> Duration {
-        match &self.target {
-            Target::Parquet(parquet) => parquet.flush,
-            Target::ClickHouse(clickhouse) => clickhouse.flush,
-            Target::Stdout | Target::File(_) | Target::Nats(_) | Target::Kafka(_) => Duration::ZERO,
-        }
-    }
-
-    /// Whether its readers judge by its gaps what it lacks, so that another sink's would mislead.
-    pub fn takes_only_own_gaps(&self) -> bool {
-        matches!(self.target, Target::Kafka(_) | Target::ClickHouse(_))
-    }
-}
 
 impl FromStr for SinkConfig {
     type Err = InvalidSink;
@@ -111,10 +27,10 @@ impl FromStr for SinkConfig {
     }
 }
 
-/// The table as written. Each sink takes the options that it knows, and any left over is an error.
+/// Each sink takes the options that it knows, and any left over is an error.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Table {
+pub struct Table {
     url: String,
     name: Option<String>,
     #[serde(default)]
@@ -157,26 +73,19 @@ impl TryFrom<Table> for SinkConfig {
 
 impl Table {
     fn into_config(mut self, url: &str) -> Result<SinkConfig, InvalidSink> {
-        let (target, sink) = match url.split_once(':') {
-            None if url == "stdout" => (Target::Stdout, "stdout"),
-            Some(("file", path)) => (Target::File(file_path(path)?), "a file sink"),
-            Some(("parquet", path)) => (Target::Parquet(self.take_parquet(path)?), "Parquet"),
-            Some(("nats" | "tls", _)) => (Target::Nats(self.take_nats(url)?.into()), "core NATS"),
-            Some(("kafka" | "kafka+tls", _)) => {
-                (Target::Kafka(self.take_kafka(url)?.into()), "Kafka")
-            }
+        let target = match url.split_once(':') {
+            None if url == "stdout" => Target::Stdout,
+            Some(("file", path)) => Target::File(file_path(path)?),
+            Some(("parquet", path)) => Target::Parquet(self.take_parquet(path)?),
+            Some(("nats" | "tls", _)) => Target::Nats(self.take_nats(url)?.into()),
+            Some(("kafka" | "kafka+tls", _)) => Target::Kafka(self.take_kafka(url)?.into()),
             Some(("clickhouse+http" | "clickhouse+https", _)) => {
-                (Target::ClickHouse(self.take_clickhouse(url)?.into()), "ClickHouse")
+                Target::ClickHouse(self.take_clickhouse(url)?.into())
             }
             _ => return Err(InvalidSink::UnknownScheme(quoted_scheme(url))),
         };
-        if let Some(option) = self.left_over() {
-            return Err(InvalidSink::Inapplicable { option, sink });
-        }
-        if self.format == Some(Format::Protobuf)
-            && !matches!(target, Target::Nats(_) | Target::Kafka(_))
-        {
-            return Err(InvalidSink::Inapplicable { option: "format = \"protobuf\"", sink });
+        if let Some(option) = self.left_over().or(self.unfit_format(&target)) {
+            return Err(InvalidSink::Inapplicable { option, sink: target.description() });
         }
         InvalidSink::unless(self.name.as_deref().is_none_or(names::is_safe), "name", names::RULE)?;
         let queue = self.queue.unwrap_or(match target {
@@ -189,7 +98,7 @@ impl Table {
             shed: self.shed,
             queue,
             spool,
-            kinds: self.kinds(&target, sink)?,
+            kinds: self.kinds(&target)?,
             name: self.name,
             format: self.format,
             target,
@@ -197,9 +106,6 @@ impl Table {
     }
 
     fn take_parquet(&mut self, path: &str) -> Result<ParquetConfig, InvalidSink> {
-        if self.format.is_some() {
-            return Err(InvalidSink::Inapplicable { option: "format", sink: "Parquet" });
-        }
         let no_folder = |_| InvalidSink::Url("names no folder: write parquet:DIR".to_owned());
         let flush = self.flush.take().unwrap_or(ParquetConfig::DEFAULT_FLUSH);
         Ok(ParquetConfig { folder: file_path(path).map_err(no_folder)?, flush })
@@ -246,9 +152,6 @@ impl Table {
     }
 
     fn take_clickhouse(&mut self, url: &str) -> Result<ClickHouseConfig, InvalidSink> {
-        if self.format.is_some() {
-            return Err(InvalidSink::Inapplicable { option: "format", sink: "ClickHouse" });
-        }
         let config = ClickHouseConfig {
             url: parse_url(url)?,
             ca_file: self.ca_file.take(),
@@ -259,17 +162,26 @@ impl Table {
         config.check().map(|()| config)
     }
 
-    fn kinds(&self, target: &Target, sink: &str) -> Result<Kinds, InvalidSink> {
+    fn kinds(&self, target: &Target) -> Result<Kinds, InvalidSink> {
         let chosen = self.kinds.as_deref().map(Kinds::of);
         let unfit = chosen.unwrap_or(Kinds::COMMON).without(Kinds::COMMON);
         match target {
             Target::Kafka(kafka) => Ok(kafka.kinds(chosen.unwrap_or(Kinds::CONTENT))),
             _ if unfit.has_any(Kinds::ALL) => Err(InvalidSink::Other(format!(
-                "only Kafka takes {}, and this is {sink}",
-                unfit.names()
+                "only Kafka takes {}, and this is {}",
+                unfit.names(),
+                target.description()
             ))),
             Target::ClickHouse(_) => Ok(chosen.unwrap_or(Kinds::COMMON).with(Kinds::STATE)),
             _ => Ok(chosen.unwrap_or(Kinds::DEFAULT).with(Kinds::STATE)),
+        }
+    }
+
+    fn unfit_format(&self, target: &Target) -> Option<&'static str> {
+        match (target, self.format?) {
+            (Target::Parquet(_) | Target::ClickHouse(_), _) => Some("format"),
+            (Target::Stdout | Target::File(_), Format::Protobuf) => Some("format = \"protobuf\""),
+            _ => None,
         }
     }
 
