@@ -104,6 +104,12 @@ fn commands_find_the_demo_with_no_option_and_it_replays() {
     assert!(
         replayed.iter().all(|row| (row["kind"] == "retract") == (row["protocol"] == "pumpfun"))
     );
+
+    run("plugin replay pumpfun --from-slot 399000000").ok();
+    let began = Instant::now();
+    while !run("status").ok().stdout.contains("no longer keeps that slot") {
+        assert!(began.elapsed() < PATIENCE);
+    }
     demo.end_by(Signal::HUP);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0, "it must leave nothing behind");
 }

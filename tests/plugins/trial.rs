@@ -20,7 +20,9 @@ fn a_dry_run_shows_the_difference_and_changes_nothing() {
     assert_eq!(example["after"]["pool"], json!(ids::TOKEN));
     assert_ne!(example["before"]["pool"], json!(ids::TOKEN));
     let shown = rig.try_plugin(&["load", &rig.write("wrong.toml", wrong_orca("2")), "--dry-run"]);
-    assert_says(&shown.unwrap(), "\n+ {");
+    let shown = shown.unwrap();
+    assert_says(&shown, &format!("\"pool\":\"{}\"", ids::TOKEN));
+    assert!(shown.contains("\n+ {") && !shown.contains("amount_in"), "{shown}");
     assert_eq!(rig.next_orca_versions(), ["1"]);
     rig.assert_all_arrives();
 }

@@ -3,10 +3,10 @@
 mod node;
 
 use std::{
-    fs::{self, DirBuilder},
+    fs::{self, DirBuilder, Permissions},
     io::{self, IsTerminal},
     num::NonZeroU64,
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{self, Path, PathBuf},
     sync::Arc,
 };
@@ -31,6 +31,7 @@ use crate::{
 };
 
 const RPC_SOCKET_NAME: &str = "rpc.sock";
+const OWNER_ONLY: u32 = 0o700;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -54,7 +55,10 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (shutdown, mut hangup) = (shutdown_signal()?, signal(SignalKind::hangup())?);
     // No real run may ever find this checkpoint: it would resume at the simulated slots.
-    let scratch = tempfile::Builder::new().prefix("slotweir-").tempdir()?;
+    let scratch = tempfile::Builder::new()
+        .prefix("slotweir-")
+        .permissions(Permissions::from_mode(OWNER_ONLY))
+        .tempdir()?;
     let chain = Settings { seed: arguments.seed, ..Settings::default() };
     let config = arguments.config(&chain, scratch.path())?;
     let node = Arc::new(Node::new(chain.clone()));
@@ -111,7 +115,7 @@ struct Control {
 impl Control {
     fn open(folder: &Path, routes: Router) -> anyhow::Result<Self> {
         let is_ours = !folder.exists();
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        let made = DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(folder);
         made.with_context(|| format!("cannot make {}", folder.display()))?;
         let mut control = Self { folder: folder.to_owned(), is_ours, server: None };
         control.server = Some(Server::start(&folder.join(SOCKET_NAME), routes)?);

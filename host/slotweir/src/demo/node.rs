@@ -61,11 +61,14 @@ impl Node {
     fn answer(&self, Call { method, params, .. }: &Call) -> Result<Value, Refusal> {
         let tip = self.tip.load(Relaxed);
         let past = || self.past.lock().expect("a panic ends the process");
+        let listed = |first: Slot, last: Slot| {
+            (first.max(self.first_slot)..=last).filter(|&slot| past().block(slot).is_some())
+        };
         match (method.as_str(), params[0].as_u64(), params[1].as_u64()) {
             ("getSlot", ..) => Ok(tip.into()),
-            ("getBlocks", Some(first), Some(last)) => {
-                let (mut past, slots) = (past(), first.max(self.first_slot)..=last.min(tip));
-                Ok(slots.filter(|&slot| past.block(slot).is_some()).collect())
+            ("getBlocks", Some(first), Some(last)) => Ok(listed(first, last.min(tip)).collect()),
+            ("getBlocksWithLimit", Some(first), Some(limit)) => {
+                Ok(listed(first, tip).take(limit as usize).collect())
             }
             ("getBlock", Some(slot), _) if slot < self.first_slot => {
                 Err((-32001, "the simulated chain begins after this slot"))

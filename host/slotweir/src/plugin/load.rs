@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Context;
 use reqwest::Method;
+use serde_json::{Map, Value};
 use slotweir_chain::Slot;
 use slotweir_events::printable;
-use slotweir_pipeline::{Change, Load, Trial};
+use slotweir_pipeline::{Change, Difference, Load, Trial};
 
 use super::write_change;
 use crate::{
@@ -73,9 +74,23 @@ fn write_trial(out: &mut dyn Write, trial: &Trial, shows_examples: bool) -> io::
         writeln!(out, "{}", undecoded_line("candidate", entry))?;
     }
     for example in trial.examples.iter().filter(|_| shows_examples) {
-        for (sign, row) in [('-', &example.before), ('+', &example.after)] {
-            row.iter().try_for_each(|row| writeln!(out, "{sign} {}", printable(row.get())))?;
+        write_example(out, example)?;
+    }
+    Ok(())
+}
+
+/// Of a row that has changed, only its id and the fields that differ.
+fn write_example(out: &mut dyn Write, Difference { before, after }: &Difference) -> io::Result<()> {
+    let [before, after] = [before, after].map(|row| {
+        row.as_ref().map(|row| serde_json::from_str::<Map<String, Value>>(row.get())).transpose()
+    });
+    let (before, after) = (before?, after?);
+    for (sign, row, other) in [('-', &before, &after), ('+', &after, &before)] {
+        let Some(mut row) = row.clone() else { continue };
+        if let Some(other) = other {
+            row.retain(|field, value| field == "id" || other.get(field) != Some(value));
         }
+        writeln!(out, "{sign} {}", printable(&Value::from(row).to_string()))?;
     }
     Ok(())
 }
