@@ -147,6 +147,9 @@ fn a_checkpoint_in_redis_outlives_the_data_dir_and_counts_nothing_spooled() {
     rig.provider.steps(20);
     let early = rig.catch_up();
     rig.assert_arrives_at(&mut nats, &early);
+    // Only a stop makes sure that the checkpoint has got this far.
+    rig.stop();
+    rig.start();
 
     server.stop();
     rig.provider.steps(50);
