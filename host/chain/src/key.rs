@@ -1,9 +1,12 @@
 use std::{fmt, str::FromStr};
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use slotweir_base58::{self as base58, KnownKeys};
 
 /// An account address or a block hash.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Key(pub [u8; 32]);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,17 +16,31 @@ pub struct Signature(pub [u8; 64]);
 #[error("not {0} bytes of base58")]
 pub struct InvalidKey(pub(crate) usize);
 
-impl Signature {
+impl Key {
     pub fn from_base58(text: &[u8]) -> Result<Self, InvalidKey> {
-        let mut bytes = [0; 64];
-        five8::decode_64(text, &mut bytes).map_err(|_| InvalidKey(64))?;
-        Ok(Self(bytes))
+        base58::decode_words::<4>(text).map(bytemuck::cast).ok_or(InvalidKey(32))
     }
 
+    /// For the keys that recur.
+    #[inline(always)]
+    pub(crate) fn known<'a>(text: &[u8], known: &'a mut KnownKeys) -> Result<&'a Self, InvalidKey> {
+        known.decode(text).map(bytemuck::cast_ref).ok_or(InvalidKey(32))
+    }
+
+    #[inline]
     pub fn push_base58(&self, out: &mut Vec<u8>) {
-        let mut text = [0; five8::BASE58_ENCODED_64_MAX_LEN];
-        let length = five8::encode_64(&self.0, &mut text);
-        out.extend_from_slice(&text[..length.into()]);
+        base58::push_key(&self.0, out);
+    }
+}
+
+impl Signature {
+    pub fn from_base58(text: &[u8]) -> Result<Self, InvalidKey> {
+        base58::decode_words::<8>(text).map(bytemuck::cast).map(Self).ok_or(InvalidKey(64))
+    }
+
+    #[inline]
+    pub fn push_base58(&self, out: &mut Vec<u8>) {
+        base58::push_signature(&self.0, out);
     }
 }
 
@@ -39,7 +56,7 @@ macro_rules! base58_text {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let mut text = Vec::with_capacity(five8::BASE58_ENCODED_64_MAX_LEN);
+                let mut text = Vec::new();
                 self.push_base58(&mut text);
                 f.pad(&String::from_utf8_lossy(&text))
             }

@@ -3,9 +3,10 @@
 //! A reader borrows from its frame, asks its [`Visitor`] what to keep as early as it can, and fills
 //! buffers that it reuses, so that a steady stream allocates nothing.
 
-pub mod base58;
+mod balances;
 mod calls;
 pub mod car;
+mod decimal;
 mod error;
 mod failure;
 pub mod geyser;
@@ -13,19 +14,19 @@ pub mod json;
 mod key;
 mod logs;
 mod slot;
-mod spellings;
 mod transaction;
 mod visitor;
 mod wire;
 
+pub use balances::{TokenBalance, TokenProgram};
 pub use calls::Call;
 pub use error::{Fault, ReadError};
 pub use key::{InvalidKey, Key, Signature, programs};
 pub use logs::{LogKind, Written};
 pub use slot::{MAX_SLOT, SLOTS_IN_EPOCH, Slot, can_follow};
 pub use transaction::{
-    Buffers, Header, Lookup, Outcome, Reward, TokenBalance, TokenProgram, Transaction,
-    TransactionConfig, TransactionError, Version,
+    Buffers, Header, Lookup, Outcome, Reward, Transaction, TransactionConfig, TransactionError,
+    Version,
 };
 pub use visitor::{
     AccountUpdate, BlockInfo, Commitment, LastNotice, Notice, Parts, SlotStatus, Visitor,

@@ -86,7 +86,7 @@ fn classify(line: &[u8]) -> Line<'_> {
 impl Buffers {
     /// Also fills in the heights that the node left out.
     pub(crate) fn credit_logs(&mut self, frame: &[u8]) {
-        let Self { logs, unescaped, calls, keys, written, .. } = self;
+        let Self { logs, unescaped, calls, keys, known_keys, written, .. } = self;
         let mut stack: [(usize, &[u8]); MAX_HEIGHT] = Default::default();
         let (mut depth, mut next) = (0, 0);
         for (line, text) in logs.iter().enumerate() {
@@ -95,12 +95,12 @@ impl Buffers {
                     written.push(Written { call: stack[depth - 1].0 as u16, kind, line });
                 }
                 Line::Invoke { program, height } => {
-                    let Ok(invoked) = Key::from_base58(program) else { return };
+                    let Ok(invoked) = Key::known(program, known_keys) else { return };
                     // Precompiles log nothing, so a top-level line may be for a later instruction.
                     let candidates = calls[next..].iter().take_while(|call| call.inner.is_none());
                     let reach = if height == 1 { candidates.count() } else { 1 };
                     let found = calls[next..].iter().take(reach).position(|call| {
-                        keys[usize::from(call.program)] == invoked
+                        keys[usize::from(call.program)] == *invoked
                             && call.inner.is_none() == (height == 1)
                     });
                     let Some(skipped) = found.filter(|_| height == depth + 1) else { return };

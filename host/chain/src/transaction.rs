@@ -1,6 +1,10 @@
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 
-use crate::{Call, Fault, Key, Signature, Slot, Written, logs::LogLine, programs};
+use slotweir_base58::KnownKeys;
+
+use crate::{
+    Call, Fault, Key, Signature, Slot, TokenBalance, Written, balances::Joiner, logs::LogLine,
+};
 
 /// Instructions address keys with one byte.
 pub(crate) const MAX_KEYS: usize = 256;
@@ -50,6 +54,8 @@ pub struct Buffers {
     pub return_data: Option<(Key, Vec<u8>)>,
     pub rewards: Vec<Reward>,
     pub message_hash: Option<Key>,
+    pub(crate) known_keys: KnownKeys,
+    pub(crate) joiner: Joiner,
     pub(crate) logs: Vec<LogLine>,
     /// Log lines that could not be borrowed from the frame.
     pub(crate) unescaped: Vec<u8>,
@@ -111,41 +117,6 @@ pub struct Reward {
     pub commission: Option<u8>,
 }
 
-/// A token account before and after. One whose mint or owner changed has two entries.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct TokenBalance {
-    pub account: u8,
-    pub mint: Key,
-    pub owner: Option<Key>,
-    pub program: Option<TokenProgram>,
-    pub decimals: u8,
-    pub before: Option<u64>,
-    pub after: Option<u64>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TokenProgram {
-    Token,
-    Token2022,
-}
-
-/// One entry of either balance list. Ranges are base58 text in the frame, empty if absent.
-#[derive(Default)]
-pub(crate) struct BalanceEntry {
-    pub account: u8,
-    pub mint: Range<usize>,
-    pub owner: Range<usize>,
-    pub program: Range<usize>,
-    pub decimals: u8,
-    pub amount: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Moment {
-    Before,
-    After,
-}
-
 impl Buffers {
     pub(crate) fn start(&mut self, slot: Slot, index: Option<u32>, outcome: Outcome) {
         (self.slot, self.index, self.outcome, self.bank) = (slot, index, outcome, None);
@@ -159,56 +130,13 @@ impl Buffers {
         self.payload.clear();
         self.written.clear();
         self.token_balances.clear();
+        self.joiner.clear();
         self.lamports_before.clear();
         self.lamports_after.clear();
         self.lookups.clear();
         self.rewards.clear();
         self.logs.clear();
         self.unescaped.clear();
-    }
-
-    /// Joins the two lists.
-    #[inline(always)]
-    pub(crate) fn push_balance(
-        &mut self,
-        frame: &[u8],
-        moment: Moment,
-        entry: BalanceEntry,
-    ) -> Result<(), Fault> {
-        let BalanceEntry { account, decimals, amount, .. } = entry;
-        let mint = Key::from_base58(&frame[entry.mint])?;
-        let owner = if entry.owner.is_empty() {
-            None
-        } else {
-            Some(Key::from_base58(&frame[entry.owner])?)
-        };
-        let balances = &mut self.token_balances;
-        let is_same = |known: &TokenBalance| {
-            known.account == account && known.mint == mint && known.owner == owner
-        };
-        let balance = match balances.iter().position(is_same) {
-            Some(at) => &mut balances[at],
-            None if balances.len() == 2 * MAX_KEYS => {
-                return Err(Fault::TooMany { what: "token balances", limit: balances.len() });
-            }
-            None => {
-                let program = TokenProgram::from_base58(&frame[entry.program]);
-                balances.push_mut(TokenBalance {
-                    account,
-                    mint,
-                    owner,
-                    program,
-                    decimals,
-                    before: None,
-                    after: None,
-                })
-            }
-        };
-        match moment {
-            Moment::Before => balance.before = Some(amount),
-            Moment::After => balance.after = Some(amount),
-        }
-        Ok(())
     }
 
     /// Checks what a reader pushed, and works out the call tree and who wrote each log line.
@@ -234,16 +162,6 @@ impl Buffers {
         self.credit_logs(frame);
         self.link_calls();
         Ok(Transaction { frame, buffers: self })
-    }
-}
-
-impl TokenProgram {
-    fn from_base58(text: &[u8]) -> Option<Self> {
-        if text == programs::TOKEN_TEXT.as_bytes() {
-            Some(Self::Token)
-        } else {
-            (text == programs::TOKEN_2022_TEXT.as_bytes()).then_some(Self::Token2022)
-        }
     }
 }
 

@@ -106,7 +106,7 @@ pub trait Writer {
         Self::spelt(out, field, &Spelt { bytes: &value.0, base58: base58.as_bytes() });
     }
 
-    #[inline]
+    #[inline(always)]
     fn optional<T>(
         out: &mut Vec<u8>,
         field: Field,

@@ -31,49 +31,51 @@ fn array<T>(out: &mut Vec<u8>, field: Field, items: &[T], write: impl Fn(&mut Ve
     out.push(b']');
 }
 
+/// Inlined, a field's name is a copy of a fixed size.
 impl Writer for Json {
-    #[inline]
+    #[inline(always)]
     fn begin(out: &mut Vec<u8>, kind: Kind) {
         out.extend_from_slice(b"{\"kind\":\"");
         out.extend_from_slice(kind.name().as_bytes());
         out.push(b'"');
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(out: &mut Vec<u8>) {
         out.extend_from_slice(b"}\n");
     }
 
-    #[inline]
+    #[inline(always)]
     fn null(out: &mut Vec<u8>, field: Field) {
         bare(out, field, "null");
     }
 
-    #[inline]
+    #[inline(always)]
     fn flag(out: &mut Vec<u8>, field: Field, value: bool) {
         bare(out, field, if value { "true" } else { "false" });
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(out: &mut Vec<u8>, field: Field, value: u64) {
         bare(out, field, itoa::Buffer::new().format(value));
     }
 
-    #[inline]
+    #[inline(always)]
     fn signed(out: &mut Vec<u8>, field: Field, value: i64) {
         bare(out, field, itoa::Buffer::new().format(value));
     }
 
-    #[inline]
+    #[inline(always)]
     fn amount(out: &mut Vec<u8>, field: Field, value: u64) {
         Self::plain(out, field, itoa::Buffer::new().format(value).as_bytes());
     }
 
+    #[inline(always)]
     fn wide(out: &mut Vec<u8>, field: Field, value: u128) {
         Self::plain(out, field, itoa::Buffer::new().format(value).as_bytes());
     }
 
-    #[inline]
+    #[inline(always)]
     fn choice(out: &mut Vec<u8>, field: Field, name: &'static str, _: u8) {
         Self::plain(out, field, name.as_bytes());
     }
@@ -96,12 +98,12 @@ impl Writer for Json {
         quoted(out, field, |out| base64_simd::STANDARD.encode_append(value, out));
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(out: &mut Vec<u8>, field: Field, value: &Key) {
         quoted(out, field, |out| value.push_base58(out));
     }
 
-    #[inline]
+    #[inline(always)]
     fn spelt(out: &mut Vec<u8>, field: Field, value: &Spelt<'_>) {
         Self::plain(out, field, value.base58);
     }

@@ -243,8 +243,8 @@ impl Custom {
     pub fn new(name: String, data: String) -> Result<Self, serde_json::Error> {
         serde_json::from_str::<serde::de::IgnoredAny>(&data)?;
         // In valid JSON a line break can only be white space.
-        let breaks = ['\n', '\r'];
-        let data = if data.contains(breaks) { data.replace(breaks, " ") } else { data };
+        let has_breaks = memchr::memchr2(b'\n', b'\r', data.as_bytes()).is_some();
+        let data = if has_breaks { data.replace(['\n', '\r'], " ") } else { data };
         Ok(Self { name, data })
     }
 

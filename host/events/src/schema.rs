@@ -88,6 +88,7 @@ fn trade<W: Writer>(out: &mut Vec<u8>, input: &Side, output: &Side, exact: bool)
     W::flag(out, EXACT, exact);
 }
 
+#[inline(always)]
 fn pair<W: Writer>(out: &mut Vec<u8>, fields: [Field; 2], amounts: Option<(u64, u64)>) {
     W::optional(out, fields[0], amounts.map(|pair| pair.0), W::amount);
     W::optional(out, fields[1], amounts.map(|pair| pair.1), W::amount);

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use crate::{
     Buffers, Fault, Key, Outcome, Parts, Reward, TransactionError,
+    balances::{BalanceEntry, Moment},
     calls::Position,
     failure,
     geyser::meta::reward_kind,
     logs::LogLine,
-    transaction::{BalanceEntry, Moment},
     wire::Bytes,
 };
 

@@ -78,10 +78,11 @@ fn with_meta(
     opened.finish(parts, out)?;
     match older {
         Some(older) => older.read(parts, out)?,
-        None => protobuf
-            .read_calls(out)
-            .and_then(|()| protobuf.read(meta, parts, out))
-            .map_err(|error| error.fault)?,
+        None => {
+            protobuf.read_calls(out).map_err(|error| error.fault)?;
+            let Some(parts) = visitor.narrow(&out.calls, parts) else { return Ok(()) };
+            protobuf.read(meta, parts, out).map_err(|error| error.fault)?;
+        }
     }
     visitor.transaction(out.finish(meta)?);
     Ok(())

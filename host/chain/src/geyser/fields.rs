@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Fault, Key, ReadError, Signature};
+use crate::{Fault, Key, ReadError, Signature, decimal};
 
 pub type Result<T> = std::result::Result<T, ReadError>;
 
@@ -10,6 +10,22 @@ const VARINT: u8 = 0;
 const FIXED_64: u8 = 1;
 const DELIMITED: u8 = 2;
 const FIXED_32: u8 = 5;
+
+/// The one byte that opens a field with a number below 16.
+#[derive(Clone, Copy)]
+pub struct Tag(u8);
+
+pub const fn varint(number: u8) -> Tag {
+    Tag(number << 3 | VARINT)
+}
+
+pub const fn double(number: u8) -> Tag {
+    Tag(number << 3 | FIXED_64)
+}
+
+pub const fn delimited(number: u8) -> Tag {
+    Tag(number << 3 | DELIMITED)
+}
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Message<'a> {
@@ -58,6 +74,29 @@ impl<'a> Message<'a> {
         Ok(())
     }
 
+    /// The same as [`each`](Self::each), and quicker for fields that come in the `usual` order, as
+    /// encoders write them. Inlining makes of `visit` a copy for each tag, with its `match` decided.
+    #[inline(always)]
+    pub fn each_usually<const N: usize>(
+        mut self,
+        usual: [Tag; N],
+        mut visit: impl FnMut(Field<'a>) -> Result<()>,
+    ) -> Result<()> {
+        macro_rules! runs {
+            ($($place:literal)*) => {
+                const { assert!(N <= [$($place),*].len()) };
+                $(if let Some(&Tag(tag)) = usual.get($place) {
+                    while self.frame.get(self.at) == Some(&tag) {
+                        self.at += 1;
+                        visit(self.field_after(self.at - 1, tag.into())?)?;
+                    }
+                })*
+            };
+        }
+        runs!(0 1 2 3 4 5 6 7 8);
+        self.each(visit)
+    }
+
     /// Visits the occurrences of one field.
     #[inline(always)]
     pub fn each_of(
@@ -89,6 +128,11 @@ impl<'a> Message<'a> {
     fn field(&mut self) -> Result<Field<'a>> {
         let start = self.at;
         let tag = self.varint()?;
+        self.field_after(start, tag)
+    }
+
+    #[inline(always)]
+    fn field_after(&mut self, start: usize, tag: u64) -> Result<Field<'a>> {
         let (number, wire_type) = (tag >> 3, tag as u8 & 7);
         let (value, length) = match wire_type {
             DELIMITED => self.varint().map(|length| (length, length))?,
@@ -196,9 +240,9 @@ impl<'a> Field<'a> {
     }
 
     #[inline(always)]
-    pub fn key(self) -> Result<Key> {
-        let bytes = self.bytes()?.try_into();
-        bytes.map(Key).map_err(|_| self.content.error(Fault::Expected("a key of 32 bytes")))
+    pub fn key(self) -> Result<&'a Key> {
+        let key = bytemuck::try_from_bytes(self.bytes()?);
+        key.map_err(|_| self.content.error(Fault::Expected("a key of 32 bytes")))
     }
 
     #[inline(always)]
@@ -212,14 +256,9 @@ impl<'a> Field<'a> {
     }
 
     /// A whole number that is written as text, as token amounts are.
-    #[inline]
+    #[inline(always)]
     pub fn decimal(self) -> Result<u64> {
-        let text = self.bytes()?;
-        let value = text.iter().try_fold(0_u64, |value, byte| {
-            let digit = byte.checked_sub(b'0').filter(|digit| *digit < 10)?;
-            value.checked_mul(10)?.checked_add(digit.into())
-        });
-        let value = value.filter(|_| !text.is_empty());
+        let value = decimal::ending(self.content.frame, self.range()?.len());
         value.ok_or_else(|| self.content.error(Fault::Expected("a whole number below 2^64")))
     }
 }

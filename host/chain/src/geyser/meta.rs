@@ -1,14 +1,15 @@
 //! A `TransactionStatusMeta`. One pass bookmarks its fields; only selected ones are then read.
 
 use super::{
-    fields::{Message, Result},
+    fields::{Message, Result, delimited, double, varint},
     transaction::read_instruction,
 };
 use crate::{
     Buffers, Fault, Outcome, Parts, Reward, TransactionError,
+    balances::{BalanceEntry, Moment},
     calls::Position,
     logs::LogLine,
-    transaction::{BalanceEntry, MAX_KEYS, Moment},
+    transaction::MAX_KEYS,
 };
 
 /// Nodes keep 10,000 bytes of logs unless their operator lifts that.
@@ -33,32 +34,47 @@ impl<'a> Meta<'a> {
     /// on the way, which is cheaper than a second walk.
     pub fn survey(&mut self, meta: Message<'a>, out: &mut Buffers) -> Result<()> {
         (self.whole, out.outcome, out.has_inner_calls) = (meta, Outcome::Succeeded, true);
-        meta.each(|field| {
-            match field.number {
-                6 if out.logs.len() < MAX_LOG_LINES => {
-                    out.logs.push(LogLine::InFrame(field.range()?));
+        let usual = [
+            varint(2),
+            delimited(3),
+            delimited(4),
+            delimited(5),
+            delimited(6),
+            delimited(7),
+            delimited(8),
+            delimited(12),
+            delimited(13),
+        ];
+        meta.each_usually(
+            usual,
+            #[inline(always)]
+            |field| {
+                match field.number {
+                    6 if out.logs.len() < MAX_LOG_LINES => {
+                        out.logs.push(LogLine::InFrame(field.range()?));
+                    }
+                    6 => {
+                        let fault = Fault::TooMany { what: "log lines", limit: MAX_LOG_LINES };
+                        return Err(meta.error(fault));
+                    }
+                    1 => out.outcome = field.message().map(|_| Outcome::Failed)?,
+                    3 | 4 => self.lamports.extend_over(field),
+                    5 => self.inner.extend_over(field),
+                    7 | 8 => self.tokens.extend_over(field),
+                    10 => out.has_inner_calls = !field.flag()?,
+                    12 => self.writable.extend_over(field),
+                    13 => self.readonly.extend_over(field),
+                    _ => {}
                 }
-                6 => {
-                    let fault = Fault::TooMany { what: "log lines", limit: MAX_LOG_LINES };
-                    return Err(meta.error(fault));
-                }
-                1 => out.outcome = field.message().map(|_| Outcome::Failed)?,
-                3 | 4 => self.lamports.extend_over(field),
-                5 => self.inner.extend_over(field),
-                7 | 8 => self.tokens.extend_over(field),
-                10 => out.has_inner_calls = !field.flag()?,
-                12 => self.writable.extend_over(field),
-                13 => self.readonly.extend_over(field),
-                _ => {}
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )
     }
 
     pub fn read_loaded_keys(&self, out: &mut Buffers) -> Result<()> {
         let mut load = |list: Message<'_>, number| {
             let before = out.keys.len();
-            list.each_of(number, |field| field.key().map(|key| out.keys.push(key)))?;
+            list.each_of(number, |field| field.key().map(|key| out.keys.push(*key)))?;
             Ok(out.keys.len() - before)
         };
         (out.loaded_writable, out.loaded_readonly) =
@@ -112,14 +128,19 @@ impl<'a> Meta<'a> {
 /// The list's index may follow its instructions, so they are pushed first and placed after.
 fn read_inner_list(list: Message<'_>, out: &mut Buffers) -> Result<()> {
     let (first, mut ix) = (out.calls.len(), 0);
-    list.each(|field| match field.number {
-        1 => field.integer().map(|found| ix = found),
-        2 => {
-            let position = Position { ix: 0, inner: Some(out.calls.len() - first), height: None };
-            read_instruction(field.message()?, position, out)
-        }
-        _ => Ok(()),
-    })?;
+    list.each_usually(
+        [varint(1), delimited(2)],
+        #[inline(always)]
+        |field| match field.number {
+            1 => field.integer().map(|found| ix = found),
+            2 => {
+                let position =
+                    Position { ix: 0, inner: Some(out.calls.len() - first), height: None };
+                read_instruction(field.message()?, position, out)
+            }
+            _ => Ok(()),
+        },
+    )?;
     out.calls[first..].iter_mut().for_each(|call| call.ix = ix);
     Ok(())
 }
@@ -127,21 +148,31 @@ fn read_inner_list(list: Message<'_>, out: &mut Buffers) -> Result<()> {
 #[inline(always)]
 fn read_token_balance(balance: Message<'_>) -> Result<BalanceEntry> {
     let (mut entry, mut amount) = (BalanceEntry::default(), None);
-    balance.each(|field| {
-        match field.number {
-            1 => entry.account = field.integer()?,
-            2 => entry.mint = field.range()?,
-            3 => field.message()?.each(|field| match field.number {
-                2 => field.integer().map(|found| entry.decimals = found),
-                3 => field.decimal().map(|found| amount = Some(found)),
-                _ => Ok(()),
-            })?,
-            4 => entry.owner = field.range()?,
-            5 => entry.program = field.range()?,
-            _ => {}
-        }
-        Ok(())
-    })?;
+    let usual = [varint(1), delimited(2), delimited(3), delimited(4), delimited(5)];
+    let usual_amount = [double(1), varint(2), delimited(3), delimited(4)];
+    balance.each_usually(
+        usual,
+        #[inline(always)]
+        |field| {
+            match field.number {
+                1 => entry.account = field.integer()?,
+                2 => entry.mint = field.range()?,
+                3 => field.message()?.each_usually(
+                    usual_amount,
+                    #[inline(always)]
+                    |field| match field.number {
+                        2 => field.integer().map(|found| entry.decimals = found),
+                        3 => field.decimal().map(|found| amount = Some(found)),
+                        _ => Ok(()),
+                    },
+                )?,
+                4 => entry.owner = field.range()?,
+                5 => entry.program = field.range()?,
+                _ => {}
+            }
+            Ok(())
+        },
+    )?;
     entry.amount = balance.require(amount, "amount")?;
     Ok(entry)
 }
@@ -159,7 +190,7 @@ fn read_record(meta: Message<'_>, out: &mut Buffers) -> Result<()> {
             14 => {
                 let (program, data) = out.return_data.get_or_insert_default();
                 field.message()?.each(|field| match field.number {
-                    1 => field.key().map(|key| *program = key),
+                    1 => field.key().map(|key| *program = *key),
                     2 => field.bytes().map(|bytes| *data = bytes.into()),
                     _ => Ok(()),
                 })?;

@@ -132,9 +132,9 @@ fn account(info: Message<'_>, slot: Slot) -> Result<AccountUpdate<'_>> {
     let (mut lamports, mut executable, mut data) = (0, false, &[][..]);
     info.each(|field| {
         match field.number {
-            1 => address = Some(field.key()?),
+            1 => address = Some(*field.key()?),
             2 => lamports = field.integer()?,
-            3 => owner = Some(field.key()?),
+            3 => owner = Some(*field.key()?),
             4 => executable = field.flag()?,
             6 => data = field.bytes()?,
             8 => signature = Some(field.signature()?),

@@ -1,7 +1,7 @@
 //! One `SubscribeUpdateTransactionInfo`: its outcome, then its keys, then the rest.
 
 use super::{
-    fields::{Message, Result},
+    fields::{Message, Result, delimited, varint},
     meta::Meta,
 };
 use crate::{Buffers, Lookup, Outcome, Parts, Slot, Version, Visitor, calls::Position};
@@ -61,19 +61,25 @@ impl<'a> Body<'a> {
             2 => field.bookmark(&mut message),
             _ => Ok(()),
         })?;
-        signed.require(message, "message")?.each(|field| {
-            match field.number {
-                1 => field.bookmark(&mut self.header)?,
-                2 => out.keys.push(field.key()?),
-                3 => out.recent_blockhash = field.key()?,
-                4 => self.instructions.extend_over(field),
-                5 => out.version = if field.flag()? { Version::V0 } else { Version::Legacy },
-                6 => self.lookups.extend_over(field),
-                7 => field.bookmark(&mut self.config)?,
-                _ => {}
-            }
-            Ok(())
-        })
+        let usual =
+            [delimited(1), delimited(2), delimited(3), delimited(4), varint(5), delimited(6)];
+        signed.require(message, "message")?.each_usually(
+            usual,
+            #[inline(always)]
+            |field| {
+                match field.number {
+                    1 => field.bookmark(&mut self.header)?,
+                    2 => out.keys.push(*field.key()?),
+                    3 => out.recent_blockhash = *field.key()?,
+                    4 => self.instructions.extend_over(field),
+                    5 => out.version = if field.flag()? { Version::V0 } else { Version::Legacy },
+                    6 => self.lookups.extend_over(field),
+                    7 => field.bookmark(&mut self.config)?,
+                    _ => {}
+                }
+                Ok(())
+            },
+        )
     }
 
     fn read(&self, parts: Parts, out: &mut Buffers) -> Result<()> {
@@ -120,23 +126,28 @@ pub fn read_instruction(
     out: &mut Buffers,
 ) -> Result<()> {
     let (mut program, mut accounts, mut data) = (0, &[][..], &[][..]);
-    instruction.each(|field| {
-        match field.number {
-            1 => program = field.integer()?,
-            2 => accounts = field.bytes()?,
-            3 => data = field.bytes()?,
-            4 => position.height = Some(field.integer()?),
-            _ => {}
-        }
-        Ok(())
-    })?;
+    let usual = [varint(1), delimited(2), delimited(3), varint(4)];
+    instruction.each_usually(
+        usual,
+        #[inline(always)]
+        |field| {
+            match field.number {
+                1 => program = field.integer()?,
+                2 => accounts = field.bytes()?,
+                3 => data = field.bytes()?,
+                4 => position.height = Some(field.integer()?),
+                _ => {}
+            }
+            Ok(())
+        },
+    )?;
     instruction.locate(out.push_call(position, program, accounts, data)).map(drop)
 }
 
 fn read_lookup(lookup: Message<'_>) -> Result<Lookup> {
     let (mut table, mut writable, mut readonly) = (None, &[][..], &[][..]);
     lookup.each(|field| match field.number {
-        1 => field.key().map(|key| table = Some(key)),
+        1 => field.key().map(|key| table = Some(*key)),
         2 => field.bytes().map(|indexes| writable = indexes),
         3 => field.bytes().map(|indexes| readonly = indexes),
         _ => Ok(()),

@@ -1,16 +1,22 @@
 //! One instruction, whether it names its accounts by index, by key or by role.
 
+use slotweir_base58::{Decoder, KnownKeys};
+
 use super::{
     parsed,
     scanner::{Result, Scanner},
 };
-use crate::{Buffers, Fault, Key, base58, calls::Position};
+use crate::{Buffers, Fault, Key, calls::Position};
+
+/// Enough for the 10 KiB that a call may carry, and then some. Decoding takes quadratic time.
+const MAX_DIGITS: usize = 32 * 1024;
 
 #[derive(Debug, Default)]
 pub struct Scratch {
     pub accounts: Vec<u8>,
     pub data: Vec<u8>,
-    base58: base58::Decoder,
+    base58: Decoder,
+    known_keys: KnownKeys,
 }
 
 impl Scratch {
@@ -25,13 +31,11 @@ impl Scratch {
         let (mut program, mut described, mut has_data) = (None, None, false);
         json.object(|json, name| {
             match name {
-                b"programIdIndex" | b"programId" => program = Some(account(json, &out.keys)?),
-                b"accounts" => json.array(|json, _| {
-                    account(json, &out.keys).map(|index| self.accounts.push(index))
-                })?,
+                b"programIdIndex" | b"programId" => program = Some(self.account(json, &out.keys)?),
+                b"accounts" => json.array(|json, _| self.push_account(json, &out.keys))?,
                 b"data" => {
                     let text = json.string()?;
-                    json.locate(self.base58.decode(&text, &mut self.data))?;
+                    json.locate(self.decode(&text))?;
                     has_data = true;
                 }
                 b"stackHeight" => position.height = json.nullable(Scanner::integer)?,
@@ -49,15 +53,27 @@ impl Scratch {
         json.locate(out.push_call(position, program, &self.accounts, &self.data))?.opaque = opaque;
         Ok(())
     }
-}
 
-/// An account's index, given as that or as its key.
-#[inline]
-pub fn account(json: &mut Scanner<'_>, keys: &[Key]) -> Result<u8> {
-    if json.peek() != Some(b'"') {
-        return json.integer();
+    #[inline(always)]
+    pub fn push_account(&mut self, json: &mut Scanner<'_>, keys: &[Key]) -> Result<()> {
+        self.account(json, keys).map(|index| self.accounts.push(index))
     }
-    let key = json.key()?;
-    let index = keys.iter().position(|known| *known == key).and_then(|at| at.try_into().ok());
-    json.locate(index.ok_or(Fault::Expected("one of the transaction's account keys")))
+
+    /// An account's index, given as that or as its key.
+    #[inline(always)]
+    fn account(&mut self, json: &mut Scanner<'_>, keys: &[Key]) -> Result<u8> {
+        if json.peek() != Some(b'"') {
+            return json.integer();
+        }
+        let key = json.known_key(&mut self.known_keys)?;
+        let index = keys.iter().position(|known| known == key).and_then(|at| at.try_into().ok());
+        json.locate(index.ok_or(Fault::Expected("one of the transaction's account keys")))
+    }
+
+    fn decode(&mut self, text: &[u8]) -> std::result::Result<(), Fault> {
+        if text.len() > MAX_DIGITS {
+            return Err(Fault::TooMany { what: "base58 digits", limit: MAX_DIGITS });
+        }
+        self.base58.decode(text, &mut self.data).map_err(|_| Fault::Expected("base58"))
+    }
 }

@@ -119,12 +119,12 @@ impl<'a> Spelt<'a> {
 
     fn read_key(&mut self, json: &mut Scanner<'a>, out: &mut Buffers) -> Result<()> {
         if json.peek() != Some(b'{') {
-            return json.key().map(|key| out.keys.push(key));
+            return json.known_key(&mut out.known_keys).map(|key| out.keys.push(*key));
         }
         self.has_loaded_keys = true;
         let (mut key, mut signer, mut writable, mut loaded) = (None, false, false, false);
         json.object(|json, name| match name {
-            b"pubkey" => json.key().map(|found| key = Some(found)),
+            b"pubkey" => json.known_key(&mut out.known_keys).map(|found| key = Some(*found)),
             b"signer" => json.boolean().map(|flag| signer = flag),
             b"writable" => json.boolean().map(|flag| writable = flag),
             b"source" => json.raw().map(|source| loaded = source == b"\"lookupTable\""),

@@ -6,9 +6,9 @@ use super::{
 };
 use crate::{
     Buffers, Fault, Key, Outcome, Parts, Reward, TransactionError,
+    balances::{BalanceEntry, Moment},
     calls::Position,
     logs::LogLine,
-    transaction::{BalanceEntry, Moment},
 };
 
 #[derive(Default)]
@@ -55,7 +55,9 @@ impl<'a> Meta<'a> {
             if !matches!(name, b"writable" | b"readonly") {
                 return json.skip();
             }
-            json.array(|json, _| json.key().map(|key| out.keys.push(key)))?;
+            json.array(|json, _| {
+                json.known_key(&mut out.known_keys).map(|key| out.keys.push(*key))
+            })?;
             if name == b"writable" {
                 out.loaded_writable = out.keys.len() - before;
                 out.keys[first..].rotate_right(out.loaded_writable);

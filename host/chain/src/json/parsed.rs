@@ -2,7 +2,7 @@
 //! With that, a plugin sees the same transaction in every encoding.
 
 use super::{
-    instruction::{Scratch, account},
+    instruction::Scratch,
     scanner::{Result, Scanner},
 };
 use crate::{Fault, Key, programs};
@@ -101,11 +101,11 @@ fn rebuild_one(
     let info = required(described, "info")?;
     for names in *accounts {
         if let Some(mut json) = names.split(' ').find_map(|name| info.member(name.as_bytes())) {
-            out.accounts.push(account(&mut json, keys)?);
+            out.push_account(&mut json, keys)?;
         }
     }
     if let Some(mut signers) = info.member(b"signers") {
-        signers.array(|json, _| account(json, keys).map(|index| out.accounts.push(index)))?;
+        signers.array(|json, _| out.push_account(json, keys))?;
     }
     out.data.extend_from_slice(tag);
     push_fields(info, fields, &mut out.data)?;

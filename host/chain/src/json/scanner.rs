@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, ops::Range};
 
+use slotweir_base58::KnownKeys;
+
 use super::skip;
 use crate::{Fault, Key, ReadError};
 
@@ -19,7 +21,7 @@ impl<'a> Scanner<'a> {
     }
 
     #[cold]
-    pub fn error(&self, fault: impl Into<Fault>) -> ReadError {
+    pub fn error(self, fault: impl Into<Fault>) -> ReadError {
         ReadError { fault: fault.into(), offset: self.at }
     }
 
@@ -30,35 +32,36 @@ impl<'a> Scanner<'a> {
     }
 
     #[cold]
-    fn expected(&self, what: &'static str) -> ReadError {
+    fn expected(self, what: &'static str) -> ReadError {
         self.error(if self.at < self.text.len() { Fault::Expected(what) } else { Fault::Truncated })
     }
 
     /// The next byte that is not white space.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
                 byte => return Some(byte),
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
         found
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&mut self, byte: u8, what: &'static str) -> Result<()> {
         if self.eat(byte) { Ok(()) } else { Err(self.expected(what)) }
     }
 
     /// Takes a `null`, if that is what comes next.
-    #[inline]
+    #[inline(always)]
     pub fn null(&mut self) -> bool {
         let found = self.peek() == Some(b'n') && self.text[self.at..].starts_with(b"null");
         self.at += 4 * usize::from(found);
@@ -71,7 +74,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Calls `member` with each name. It must consume the value.
-    #[inline]
+    #[inline(always)]
     pub fn object(
         &mut self,
         mut member: impl FnMut(&mut Self, &'a [u8]) -> Result<()>,
@@ -84,7 +87,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Calls `item` with each position. It must consume the value. `null` counts as empty.
-    #[inline]
+    #[inline(always)]
     pub fn array(&mut self, mut item: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<()> {
         if self.null() {
             return Ok(());
@@ -97,7 +100,7 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn sequence(
         &mut self,
         close: u8,
@@ -115,7 +118,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self) -> Result<&'a [u8]> {
         let name = self.raw_string()?.0;
         self.expect(b':', "`:`")?;
@@ -149,7 +152,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// What lies between the quotes, and whether it has escapes.
-    #[inline]
+    #[inline(always)]
     pub fn raw_string(&mut self) -> Result<(Range<usize>, bool)> {
         self.expect(b'"', "a string")?;
         let (start, mut escaped) = (self.at, false);
@@ -187,8 +190,14 @@ impl<'a> Scanner<'a> {
         self.locate(Key::from_base58(&self.text[text]))
     }
 
+    #[inline(always)]
+    pub fn known_key<'k>(&mut self, known: &'k mut KnownKeys) -> Result<&'k Key> {
+        let text = self.raw_string()?.0;
+        self.locate(Key::known(&self.text[text], known))
+    }
+
     /// A whole number that is not negative, bare or in quotes as token amounts are.
-    #[inline]
+    #[inline(always)]
     pub fn integer<T: TryFrom<u64>>(&mut self) -> Result<T> {
         let quoted = self.eat(b'"');
         let (start, mut value) = (self.at, Some(0_u64));

@@ -1,11 +1,12 @@
-use slotweir_chain::{Fault, Key, Signature, base58::Decoder};
+use slotweir_base58::{Decoder, KnownKeys, NotBase58};
+use slotweir_chain::{Key, Signature};
 
 use crate::{
     generate::{bytes, damage, for_seeds},
     spelling::base58,
 };
 
-fn decode(text: &[u8]) -> Result<Vec<u8>, Fault> {
+fn decode(text: &[u8]) -> Result<Vec<u8>, NotBase58> {
     let mut out = Vec::new();
     Decoder::default().decode(text, &mut out).map(|()| out)
 }
@@ -30,16 +31,41 @@ fn damaged_text_gets_the_verdict_of_bs58() {
         let mut data = bytes(rng, length);
         data[..rng.usize(..4)].fill(0);
         let text = base58(data).into_bytes();
+        let mut known = KnownKeys::default();
+        known.decode(&text);
         let text = if rng.bool() { damage(rng, &text) } else { text };
         let expected = bs58::decode(&text).into_vec().ok();
         let sized = |length| expected.clone().filter(|bytes| bytes.len() == length);
         assert_eq!(decode(&text).ok(), expected);
         assert_eq!(Key::from_base58(&text).ok().map(|key| key.0.to_vec()), sized(32));
+        assert_eq!(known.decode(&text).map(|key| key.to_vec()), sized(32));
         assert_eq!(Signature::from_base58(&text).ok().map(|found| found.0.to_vec()), sized(64));
     });
 }
 
+/// Runs of the lowest or highest digit, as in the wrapped SOL mint, make the longest carries.
 #[test]
-fn text_too_long_to_decode_quickly_is_refused() {
-    assert!(matches!(decode(&vec![b'z'; 1 << 20]), Err(Fault::TooMany { .. })));
+fn keys_and_signatures_with_runs_of_digits_or_bytes_are_spelt_as_bs58_spells_them() {
+    for_seeds(20_000, |rng| {
+        let (mut text, mut data) = (Vec::new(), Vec::new());
+        for _ in 0..12 {
+            let digit = rng.choice(*b"11zz2yS").unwrap();
+            text.resize(text.len() + rng.usize(8..40), digit);
+            let byte = [0, 0xff, rng.u8(..)][rng.usize(..3)];
+            data.resize(data.len() + rng.usize(6..40), byte);
+        }
+        let of_text = |length| bs58::decode(&text[..length]).into_vec().unwrap();
+        for data in [of_text(43), of_text(44), data[..32].to_vec()] {
+            if let Ok(key) = data[..].try_into().map(Key) {
+                assert_eq!(key.to_string(), base58(&data));
+                assert_eq!(key.to_string().parse(), Ok(key));
+            }
+        }
+        for data in [of_text(87), of_text(88), data[..64].to_vec()] {
+            if let Ok(signature) = data[..].try_into().map(Signature) {
+                assert_eq!(signature.to_string(), base58(&data));
+                assert_eq!(signature.to_string().parse(), Ok(signature));
+            }
+        }
+    });
 }

@@ -232,6 +232,15 @@ fn damaged_wire_bytes_never_panic_and_whatever_both_accept_agrees_with_solana() 
 }
 
 #[test]
+fn data_too_long_to_decode_quickly_is_refused() {
+    let call = json!({ "programIdIndex": 0, "accounts": [], "data": "z".repeat(1 << 20) });
+    let message = json!({ "accountKeys": ["1".repeat(32)], "instructions": [call] });
+    let entry = json!({ "transaction": { "message": message }, "meta": { "err": null } });
+    let lone = json!({ "slot": 1, "transaction": entry });
+    assert!(matches!(fault(lone.to_string()), Fault::TooMany { what: "base58 digits", .. }));
+}
+
+#[test]
 fn deep_nesting_is_refused() {
     let nested = |depth| {
         format!(
