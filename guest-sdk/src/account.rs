@@ -1,6 +1,6 @@
 //! An account of the transaction, and what is known of it as a token account.
 
-use crate::{Fields, Key, Transaction, key, movement::Steps, transaction::Balance};
+use crate::{Key, Transaction, transaction::Balance};
 
 /// Two accounts of one transaction are equal if their keys are.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ impl PartialEq for Account<'_> {
 impl<'a> Account<'a> {
     #[inline]
     pub fn key(self) -> Key {
-        key::from_bytes(&self.tx.keys[usize::from(self.index)])
+        self.tx.key_at(self.index)
     }
 
     pub fn is_signer(self) -> bool {
@@ -26,19 +26,16 @@ impl<'a> Account<'a> {
     }
 
     /// The mint of a token account, even one that was opened and closed in this transaction.
+    #[inline]
     pub fn mint(self) -> Option<Key> {
-        if let Some(balance) = self.balance() {
-            return Some(balance.mint());
-        }
-        self.opening().map(|(mint, _)| mint).or_else(|| {
-            let mut own = self.tx.all_movements().filter(|movement| movement.touches(self));
-            own.find_map(|movement| movement.stated_mint())
-        })
+        self.balance().map(Balance::mint).or_else(|| self.unlisted_mint())
     }
 
     /// The holder of a token account. Blocks before late 2021 tell it for new accounts only.
+    #[inline]
     pub fn owner(self) -> Option<Key> {
-        self.balance().and_then(Balance::owner).or_else(|| self.opening().map(|(_, owner)| owner))
+        let opened = || Some(self.tx.ledger.opening(self.index)?.owner);
+        self.balance().and_then(Balance::owner).or_else(opened)
     }
 
     /// Before and after the whole transaction. Needs `Needs::LAMPORTS`.
@@ -46,22 +43,17 @@ impl<'a> Account<'a> {
         self.tx.lamports.get(usize::from(self.index)).copied()
     }
 
+    #[inline]
     pub(crate) fn balance(self) -> Option<Balance<'a>> {
-        self.tx.balances_of(self.index).next()
+        self.tx.ledger.balance(self.index).map(|at| Balance { tx: self.tx, at })
     }
 
-    /// Mint and owner, from the call that initialized it.
-    fn opening(self) -> Option<(Key, Key)> {
-        Steps::new(self.tx, 0..self.tx.calls.len()).find_map(|step| {
-            if !step.is_token() || step.account(0)? != self {
-                return None;
-            }
-            let owner = match step.data.first()? {
-                1 => step.account(2)?.key(),
-                16 | 18 => step.data.key_at(1)?,
-                _ => return None,
-            };
-            Some((step.account(1)?.key(), owner))
-        })
+    #[inline(never)]
+    fn unlisted_mint(self) -> Option<Key> {
+        if let Some(opening) = self.tx.ledger.opening(self.index) {
+            return Some(self.tx.key_at(opening.mint));
+        }
+        let mut own = self.tx.all_movements().filter(|movement| movement.touches(self));
+        own.find_map(|movement| movement.stated_mint())
     }
 }

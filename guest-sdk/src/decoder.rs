@@ -159,7 +159,7 @@ pub mod glue {
         anchor::{EVENT_CALL, IDL_CALL},
         bindings::{AccountEvent, Batch, Decoded},
         log,
-        transaction::transactions,
+        transaction::each_transaction,
     };
 
     pub fn init<P, T>(
@@ -178,16 +178,16 @@ pub mod glue {
         let expected = batch.bytes.len() / 512;
         let mut out = Output { events: Vec::with_capacity(expected), transaction: 0 };
         let mut verdicts = Vec::with_capacity(expected);
-        for tx in transactions(batch) {
+        each_transaction(batch, |tx| {
             for &index in tx.offered {
-                let ix = Instruction { tx: &tx, index: index as usize };
+                let ix = Instruction { tx, index: index as usize };
                 verdicts.push(match ix.data().u64_at(0) {
                     Some(EVENT_CALL | IDL_CALL) => Verdict::Irrelevant,
                     _ => decoder.decode(ix, &mut out),
                 });
             }
             out.transaction += 1;
-        }
+        });
         Decoded { events: out.events, verdicts }
     }
 

@@ -18,7 +18,7 @@ impl<'a> Flow<'a> {
         Self { account, net: 0, exact: true }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, movement: &Movement<'a>) {
         if movement.source == movement.destination {
             return;
@@ -48,15 +48,18 @@ impl Movement<'_> {
     ///
     /// The fee is set in the mint's account, which a transaction does not show. But it is what the
     /// destination's balance lacks once every movement is counted.
+    #[inline]
     pub fn received(&self) -> (u64, bool) {
-        let (fee, exact) = self.fee.map_or_else(|| self.withheld(), |stated| (stated, true));
+        let (fee, exact) = self.entry.fee.map_or_else(|| self.withheld(), |stated| (stated, true));
         (self.amount.saturating_sub(fee), exact)
     }
 
+    #[inline(never)]
     fn withheld(&self) -> (u64, bool) {
         let account = self.destination;
         let own = self.siblings().filter(|m| m.touches(account) && m.source != m.destination);
-        let is_taxable = |movement: &Movement| movement.source != account && movement.fee.is_none();
+        let is_taxable =
+            |movement: &Movement| movement.source != account && movement.entry.fee.is_none();
 
         // An account in neither balance list began and ended empty.
         let mut missing = -account.tx.balances_of(account.index).map(Balance::change).sum::<i128>();
@@ -66,7 +69,7 @@ impl Movement<'_> {
             missing += if movement.source == account {
                 -i128::from(movement.amount)
             } else {
-                i128::from(movement.amount) - i128::from(movement.fee.unwrap_or(0))
+                i128::from(movement.amount) - i128::from(movement.entry.fee.unwrap_or(0))
             };
         }
         match u64::try_from(missing) {

@@ -2,7 +2,7 @@
 
 use std::{iter, ops::Range};
 
-use crate::{Account, Key, Movement, MovementKind, Movements, Transaction, key};
+use crate::{Account, Key, Movement, MovementKind, Movements, Transaction};
 
 const BOUNDS_ONLY: u32 = 1;
 const FULLY_LOGGED: u32 = 2;
@@ -25,7 +25,7 @@ impl<'a> Instruction<'a> {
 
     #[inline]
     pub fn program(self) -> Key {
-        key::from_bytes(&self.tx.keys[self.program_index() as usize])
+        self.tx.key_at(self.program_index())
     }
 
     #[inline]
@@ -67,13 +67,11 @@ impl<'a> Instruction<'a> {
     }
 
     /// The indexes of every call made on its behalf, at any depth.
+    #[inline]
     pub fn scope(self) -> Range<usize> {
-        let mut end = self.words()[3] as usize;
-        if self.words()[7] & BOUNDS_ONLY != 0 {
-            let later = self.tx.instructions().skip(end);
-            end += later.take_while(|&later| self.could_have_made(later)).count();
-        }
-        self.index + 1..end
+        let end = self.words()[3] as usize;
+        let is_bound = self.words()[7] & BOUNDS_ONLY != 0;
+        self.index + 1..if is_bound { self.likely_end(end) } else { end }
     }
 
     /// The calls that it made itself.
@@ -89,6 +87,7 @@ impl<'a> Instruction<'a> {
     }
 
     /// Those, and also mints, burns and transfers of native SOL.
+    #[inline]
     pub fn movements(self) -> Movements<'a> {
         self.tx.movements(self.scope())
     }
@@ -133,8 +132,8 @@ impl<'a> Instruction<'a> {
     }
 
     #[inline]
-    pub(crate) fn program_index(self) -> u32 {
-        self.words()[0]
+    pub(crate) fn program_index(self) -> u8 {
+        self.words()[0] as u8
     }
 
     #[inline]
@@ -145,6 +144,13 @@ impl<'a> Instruction<'a> {
 
     fn lists(self, account: u8) -> bool {
         self.account_indexes().contains(&account)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn likely_end(self, proved_end: usize) -> usize {
+        let later = self.tx.instructions().skip(proved_end);
+        proved_end + later.take_while(|&later| self.could_have_made(later)).count()
     }
 
     /// Stands in for a missing stack height. The runtime lets a call pass on only accounts that

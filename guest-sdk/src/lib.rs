@@ -14,8 +14,10 @@ mod filter;
 mod flow;
 mod instruction;
 mod key;
+mod ledger;
 mod movement;
 mod pool;
+mod step;
 mod swap;
 mod swap_event;
 #[cfg(not(target_arch = "wasm32"))]

@@ -28,7 +28,10 @@ pub(crate) enum Effect {
     Moves(Entry),
     /// `UnwrapLamports` with no amount takes all that the source holds.
     MovesAll(Entry),
-    Opens { account: u8, opening: Opening },
+    Opens {
+        account: u8,
+        opening: Opening,
+    },
     Closes(u8),
     /// `SyncNative` makes tokens of the lamports that an account was sent.
     Wraps(u8),

@@ -81,17 +81,17 @@ impl<'a> Trade<'a> {
     }
 
     pub fn read_from(&self, movements: impl Iterator<Item = Movement<'a>> + Clone) -> Option<Swap> {
-        let mut vaults =
-            self.vaults.map(|vault| Vault { flow: Flow::new(vault), payment: None, payout: None });
+        let untouched = |vault| Vault { flow: Flow::new(vault), payment: None, payout: None };
+        let (mut first, mut second) = (untouched(self.vaults[0]), untouched(self.vaults[1]));
         for movement in movements.clone() {
-            vaults.iter_mut().for_each(|vault| self.record(vault, &movement));
+            self.record(&mut first, &movement);
+            self.record(&mut second, &movement);
         }
         // A dust trade can leave both unchanged, and its empty transfers still tell the direction.
         let rank =
             |vault: &Vault| (vault.flow.net, vault.payment.is_some(), vault.payout.is_none());
-        let [first, second] = &vaults;
         let (input, output) =
-            if rank(first) > rank(second) { (first, second) } else { (second, first) };
+            if rank(&first) > rank(&second) { (&first, &second) } else { (&second, &first) };
         let leg = input.payment.or(output.payout)?;
         if input.flow.net < 0 || output.flow.net > 0 {
             return None;
@@ -125,7 +125,7 @@ impl<'a> Trade<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&self, vault: &mut Vault<'a>, movement: &Movement<'a>) {
         let account = vault.flow.account;
         let (best, other_end) = match (movement.source == account, movement.destination == account)

@@ -6,7 +6,7 @@ use crate::{
     glue,
     key::{TOKEN, TOKEN_2022},
     key_bytes,
-    transaction::transactions,
+    transaction::each_transaction,
 };
 
 /// A key that is easy to tell from others.
@@ -118,8 +118,9 @@ impl TestTransaction {
 
     /// Lends the transaction as a decoder sees it.
     pub fn view<T>(&self, read: impl for<'a> FnOnce(&'a Transaction<'a>) -> T) -> T {
-        let batch = self.batch(|_| true);
-        read(&transactions(&batch).next().expect("one transaction"))
+        let (mut read, mut result) = (Some(read), None);
+        each_transaction(&self.batch(|_| true), |tx| result = read.take().map(|read| read(tx)));
+        result.expect("the batch has one transaction")
     }
 
     fn index(&mut self, key: Key) -> u8 {

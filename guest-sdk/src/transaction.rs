@@ -1,8 +1,8 @@
 //! One transaction of the batch, laid out as `wit/plugin.wit` describes.
 
-use std::ops::Range;
+use std::{cell::Cell, ops::Range};
 
-use crate::{Account, Instruction, Key, Movements, SOL, bindings::Batch, key};
+use crate::{Account, Instruction, Key, Movements, SOL, bindings::Batch, key, ledger::Ledger};
 
 pub(crate) const SOL_DECIMALS: u8 = 9;
 
@@ -13,20 +13,21 @@ pub struct Transaction<'a> {
     pub(crate) keys: &'a [[u8; 32]],
     pub(crate) calls: &'a [[u32; 8]],
     pub(crate) offered: &'a [u32],
-    balances: &'a [u32],
+    pub(crate) balances: &'a [u32],
     balance_amounts: &'a [[u64; 2]],
     balance_keys: &'a [[u8; 32]],
     pub(crate) lamports: &'a [[u64; 2]],
     pub(crate) payload: &'a [u8],
     pub(crate) lines: &'a [[u32; 3]],
     pub(crate) line_bytes: &'a [u8],
+    pub(crate) ledger: &'a Ledger,
 }
 
 /// One entry of the token balance lists.
 #[derive(Clone, Copy)]
 pub(crate) struct Balance<'a> {
-    tx: &'a Transaction<'a>,
-    at: usize,
+    pub tx: &'a Transaction<'a>,
+    pub at: usize,
 }
 
 impl Balance<'_> {
@@ -65,7 +66,22 @@ fn take<'a, T>(list: &mut &'a [T], count: usize) -> &'a [T] {
     list.split_off(..count).expect("the batch ends early")
 }
 
-pub(crate) fn transactions(batch: &Batch) -> impl Iterator<Item = Transaction<'_>> {
+/// Lends each transaction of the batch in turn.
+pub(crate) fn each_transaction(batch: &Batch, mut visit: impl for<'a> FnMut(&'a Transaction<'a>)) {
+    thread_local! {
+        static SPARE: Cell<Ledger> = const { Cell::new(Ledger::new()) };
+    }
+    let mut ledger = SPARE.replace(Ledger::new());
+    for bare in transactions(batch) {
+        ledger.fill(&bare);
+        visit(&Transaction { ledger: &ledger, ..bare });
+    }
+    SPARE.set(ledger);
+}
+
+/// Their ledgers are yet to be filled.
+fn transactions(batch: &Batch) -> impl Iterator<Item = Transaction<'_>> {
+    static UNFILLED: Ledger = Ledger::new();
     let (mut words, mut amounts, mut bytes) =
         (&batch.words[..], &batch.amounts[..], &batch.bytes[..]);
     std::iter::from_fn(move || {
@@ -76,6 +92,7 @@ pub(crate) fn transactions(batch: &Batch) -> impl Iterator<Item = Transaction<'_
         let (offered, balance_words) = (take(&mut words, offered), take(&mut words, balances));
         let lines: &[[u32; 3]] = take(&mut words, 3 * lines).as_chunks().0;
         Some(Transaction {
+            ledger: &UNFILLED,
             signers,
             calls,
             offered,
@@ -108,6 +125,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// What moved in a range of [`Instruction::index`].
+    #[inline]
     pub fn movements(&'a self, calls: Range<usize>) -> Movements<'a> {
         Movements::new(self, calls)
     }
@@ -140,6 +158,11 @@ impl<'a> Transaction<'a> {
     pub fn token_program(&'a self, mint: Key) -> Option<Key> {
         let is_2022 = self.balance_of_mint(mint)?.is_token_2022();
         Some(if is_2022 { key::TOKEN_2022 } else { key::TOKEN })
+    }
+
+    #[inline]
+    pub(crate) fn key_at(&self, index: u8) -> Key {
+        key::from_bytes(&self.keys[usize::from(index)])
     }
 
     pub(crate) fn all_movements(&'a self) -> Movements<'a> {

@@ -1,7 +1,5 @@
 //! Borsh to JSON in one pass. Both the IDL and the bytes may be hostile, so depth and size are bound.
 
-use std::io::Write;
-
 use slotweir_sdk::{Custom, Fields, Key, key_bytes};
 
 use crate::types::Type;
@@ -35,7 +33,7 @@ impl<'a> Scope<'a> {
 
 impl<'a> Json<'a> {
     pub fn new(definitions: &'a [Type], input: &'a [u8]) -> Self {
-        Self { definitions, input, text: Vec::with_capacity(1024), depth: 0 }
+        Self { definitions, input, text: Vec::with_capacity(2048), depth: 0 }
     }
 
     /// Closes the outer object. Input that is left over is a later version's, and is ignored.
@@ -44,6 +42,7 @@ impl<'a> Json<'a> {
         Some(Custom { name: name.into(), data: String::from_utf8(self.text).ok()? })
     }
 
+    #[inline(always)]
     pub fn raw(&mut self, text: &str) {
         self.text.extend_from_slice(text.as_bytes());
     }
@@ -54,9 +53,9 @@ impl<'a> Json<'a> {
     }
 
     pub fn key(&mut self, key: Key) {
-        let mut base58 = [0; 44];
-        let length = five8::encode_32(&key_bytes(key), &mut base58);
-        self.text.extend(b"\"".iter().chain(&base58[..length.into()]).chain(b"\""));
+        self.raw("\"");
+        slotweir_base58::push_key(&key_bytes(key), &mut self.text);
+        self.raw("\"");
     }
 
     pub fn list<T>(
@@ -97,12 +96,16 @@ impl<'a> Json<'a> {
             }
             Type::Unsigned(bytes) => {
                 let value = self.unsigned(*bytes)?;
-                self.integer(*bytes, value)?;
+                // WebAssembly has no 128-bit division.
+                match u64::try_from(value) {
+                    Ok(narrow) => self.integer(*bytes, narrow),
+                    Err(_) => self.integer(*bytes, value),
+                }
             }
             Type::Signed(bytes) => {
                 let unused = 128 - 8 * bytes;
                 let value = (self.unsigned(*bytes)? << unused).cast_signed() >> unused;
-                self.integer(*bytes, value)?;
+                self.integer(*bytes, value);
             }
             Type::F32 => {
                 let value = f32::from_bits(self.unsigned(4)? as u32);
@@ -174,9 +177,11 @@ impl<'a> Json<'a> {
     }
 
     /// Wider than 32 bits, a JSON number would lose digits in many readers.
-    fn integer(&mut self, bytes: usize, value: impl std::fmt::Display) -> Option<()> {
-        let quote = if bytes > 4 { "\"" } else { "" };
-        write!(self.text, "{quote}{value}{quote}").ok()
+    fn integer(&mut self, bytes: usize, value: impl itoa::Integer) {
+        let quote = (bytes > 4).then_some(b'"');
+        self.text.extend(quote);
+        self.raw(itoa::Buffer::new().format(value));
+        self.text.extend(quote);
     }
 
     fn unsigned(&mut self, bytes: usize) -> Option<u128> {
