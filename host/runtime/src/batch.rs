@@ -71,7 +71,7 @@ impl Batch {
         self.words.extend_from_slice(offered);
         self.amounts.push(transaction.slot);
         self.bytes.extend_from_slice(&transaction.signature().0);
-        transaction.keys.iter().for_each(|key| self.bytes.extend_from_slice(&key.0));
+        self.bytes.extend_from_slice(bytemuck::cast_slice(&transaction.keys));
         balances.iter().for_each(|balance| self.push_balance(balance));
         let pairs = lamports.iter().zip(&transaction.lamports_after);
         self.amounts.extend(pairs.flat_map(|(&before, &after)| [before, after]));

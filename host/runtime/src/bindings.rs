@@ -19,11 +19,9 @@ pub const PACKAGE: &str = "slotweir:plugin";
 /// Components of any patch release of this version load.
 pub const VERSION: &str = "0.1";
 
-#[inline]
-pub fn key_from_words(words: types::Key) -> Key {
-    let mut key = Key::default();
-    key.0.copy_from_slice(<[u64; 4]>::from(words).map(u64::to_le_bytes).as_flattened());
-    key
+#[inline(always)]
+pub fn key_from_words((a, b, c, d): types::Key) -> Key {
+    bytemuck::cast([a.to_le(), b.to_le(), c.to_le(), d.to_le()])
 }
 
 pub fn key_to_words(key: &Key) -> types::Key {

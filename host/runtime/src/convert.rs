@@ -1,5 +1,7 @@
 //! From the WIT's records to the event schema.
 
+use std::mem::take;
+
 use anyhow::{Context, ensure};
 use slotweir_events::{
     Body, CurveCompleted, Custom, Liquidity, Migrated, PoolCreated, Route, Side, Swap,
@@ -10,9 +12,10 @@ use crate::bindings::{key_from_words as key, types};
 
 const MAX_CUSTOM_NAME: usize = 128;
 
-/// A swap's `router` is left for the caller, which knows the call tree.
-#[inline]
-pub fn body(body: types::Body) -> anyhow::Result<Body> {
+/// Takes the text out of `body`, which is too large to move. A swap's `router` is left for the
+/// caller, which knows the call tree.
+#[inline(always)]
+pub fn body(body: &mut types::Body) -> anyhow::Result<Body> {
     Ok(match body {
         types::Body::Swap(swap) | types::Body::FallbackSwap(swap) => Body::Swap(Swap {
             pool: swap.pool.map(key),
@@ -47,9 +50,9 @@ pub fn body(body: types::Body) -> anyhow::Result<Body> {
         }),
         types::Body::TokenLaunched(launch) => Body::TokenLaunched(TokenLaunched {
             mint: key(launch.mint),
-            name: launch.name,
-            symbol: launch.symbol,
-            uri: launch.uri,
+            name: take(&mut launch.name),
+            symbol: take(&mut launch.symbol),
+            uri: take(&mut launch.uri),
             creator: key(launch.creator),
             curve: key(launch.curve),
             quote_mint: key(launch.quote_mint),
@@ -70,12 +73,13 @@ pub fn body(body: types::Body) -> anyhow::Result<Body> {
     })
 }
 
-pub fn custom(event: types::Custom) -> anyhow::Result<Custom> {
+pub fn custom(event: &mut types::Custom) -> anyhow::Result<Custom> {
     ensure!(
         (1..=MAX_CUSTOM_NAME).contains(&event.name.len()),
         "a custom event's name is not 1 to {MAX_CUSTOM_NAME} bytes"
     );
-    Custom::new(event.name, event.data).context("a custom event's data is not JSON")
+    Custom::new(take(&mut event.name), take(&mut event.data))
+        .context("a custom event's data is not JSON")
 }
 
 fn side(mint: types::Key, amount: u64, decimals: Option<u8>) -> Side {

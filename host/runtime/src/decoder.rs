@@ -12,8 +12,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{PluginSet, Selection, filter, lane::Lane, pending::Pending};
 
-/// Past this, a larger batch saves nothing and leaves the processor's cache.
+/// A plugin's code has left the processor's caches by its next turn, so each call costs some
+/// microseconds. Past these sizes, of one plugin's batch and of all together, waiting saves nothing.
 const MAX_BATCH: usize = 128;
+const MAX_WAITING: usize = 512;
 
 /// Something that a frame held.
 #[derive(Debug)]
@@ -196,9 +198,12 @@ impl Visitor for Decoder {
     #[inline]
     fn select(&mut self, keys: &[Key]) -> Option<Parts> {
         self.mentioned.clear();
-        let routed =
-            keys.iter().enumerate().filter_map(|(at, key)| Some((at, self.set.route_number(key)?)));
-        self.mentioned.extend(routed);
+        let set = &*self.set;
+        for (at, key) in keys.iter().enumerate() {
+            if let Some(route) = set.route_number(key) {
+                self.mentioned.push((at, route));
+            }
+        }
         self.needs().filter(|_| self.selection.allows(keys))
     }
 
@@ -232,12 +237,13 @@ impl Visitor for Decoder {
         if self.kinds.has_any(Kinds::FLAT) || self.kinds.contains(Kind::RawTransaction) {
             self.pending.transaction(ticket).0.whole = Some(Box::new(self.whole(transaction)));
         }
+        let mut largest = 0;
         for lane in self.offered.drain(..) {
-            if self.lanes[lane].push(transaction, ticket) {
-                self.loaded.push(lane);
-            }
+            let size = self.lanes[lane].push(transaction, ticket);
+            self.loaded.extend((size == 1).then_some(lane));
+            largest = largest.max(size);
         }
-        if self.pending.waiting() >= MAX_BATCH {
+        if largest >= MAX_BATCH || self.pending.waiting() >= MAX_WAITING {
             self.run_plugins();
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use slotweir_chain::{AccountUpdate, Slot, Transaction};
-use slotweir_events::{Body, Custom, Label};
+use slotweir_events::{Custom, Label};
 
 use crate::{
     Plugin, PluginSet, Role, Trouble,
@@ -13,7 +13,7 @@ use crate::{
     convert,
     instance::Instance,
     manifest::MAX_DISCRIMINATOR,
-    pending::{Accepted, Pending, Ticket},
+    pending::{Answer, Pending, Ticket},
     record::Output,
 };
 
@@ -36,7 +36,6 @@ pub struct Lane {
     offers: Vec<Offer>,
     /// The calls offered of the transaction that is being routed.
     offered: Vec<u32>,
-    accepted: Vec<(Accepted, bool)>,
 }
 
 /// A transaction in the batch.
@@ -75,7 +74,6 @@ impl Lane {
             slots: Vec::new(),
             offers: Vec::new(),
             offered: Vec::new(),
-            accepted: Vec::new(),
         }
     }
 
@@ -83,15 +81,14 @@ impl Lane {
     pub fn offer(&mut self, call: usize, program: usize, data: &[u8]) -> bool {
         let length =
             data.len().min(self.plugin.manifest.programs[program].discriminator_length.into());
-        let mut discriminator = [0; MAX_DISCRIMINATOR];
-        discriminator[..length].copy_from_slice(&data[..length]);
-        self.offers.push(Offer { call, discriminator, length });
+        let offer = self.offers.push_mut(Offer { call, discriminator: [0; _], length });
+        offer.discriminator[..length].copy_from_slice(&data[..length]);
         self.offered.push(call as u32);
         self.offered.len() == 1
     }
 
-    /// Follows the offers of a transaction. True if it is the first of the batch.
-    pub fn push(&mut self, transaction: Transaction<'_>, ticket: Ticket) -> bool {
+    /// Follows the offers of a transaction. Gives the size of the batch.
+    pub fn push(&mut self, transaction: Transaction<'_>, ticket: Ticket) -> usize {
         let start = self.batch.mark();
         self.batch.push(transaction, &self.offered, self.plugin.manifest.needs);
         let offers = self.offers.len() - self.offered.len()..self.offers.len();
@@ -104,7 +101,7 @@ impl Lane {
         });
         self.slots.push(transaction.slot);
         self.offered.clear();
-        self.members.len() == 1
+        self.members.len()
     }
 
     /// A batch that fails is tried again one by one, so that only the transaction at fault is lost.
@@ -152,10 +149,10 @@ impl Lane {
         let mut events = Vec::new();
         let outcome = self.attempt(&[update.slot], |lane, instance| {
             let mut output = Output::default();
-            for event in instance.decode_accounts(&input)? {
+            for mut event in instance.decode_accounts(&input)? {
                 count(&mut output, event.body.data.len())?;
                 ensure!(event.update == 0, "an event's update is out of range");
-                events.push((Arc::clone(&lane.labels[label]), convert::custom(event.body)?));
+                events.push((Arc::clone(&lane.labels[label]), convert::custom(&mut event.body)?));
             }
             Ok(output)
         });
@@ -188,33 +185,33 @@ impl Lane {
         pending: &mut Pending,
     ) -> anyhow::Result<()> {
         self.attempt(slots, |lane, instance| {
-            let types::Decoded { events, verdicts } = instance.decode(batch)?;
+            let types::Decoded { mut events, verdicts } = instance.decode(batch)?;
             let offered: usize = members.iter().map(|member| member.offers.len()).sum();
             ensure!(
                 verdicts.len() == offered,
                 "it gave {} verdicts for {offered} calls",
                 verdicts.len()
             );
-            lane.accepted.clear();
             members.iter_mut().for_each(|member| member.output = Output::default());
-            for event in events {
-                lane.check(event, members, set, pending)?;
-            }
+            let before = (pending.answers.len(), pending.fallbacks.len());
+            let taken =
+                events.iter_mut().try_for_each(|event| lane.take(event, members, set, pending));
+            taken.inspect_err(|_| {
+                pending.answers.truncate(before.0);
+                pending.fallbacks.truncate(before.1);
+            })?;
             lane.note_verdicts(&verdicts, members, pending);
-            let events = lane.accepted.len();
-            for (event, is_fallback) in lane.accepted.drain(..) {
-                if is_fallback { pending.add_fallback(event) } else { pending.add(event) }
-            }
+            let events = pending.answers.len() - before.0;
             Ok(Output { events, bytes: members.iter().map(|member| member.output.bytes).sum() })
         })
     }
 
-    fn check(
-        &mut self,
-        event: types::Event,
+    fn take(
+        &self,
+        event: &mut types::Event,
         members: &mut [Member],
         set: &PluginSet,
-        pending: &Pending,
+        pending: &mut Pending,
     ) -> anyhow::Result<()> {
         let member = members
             .get_mut(event.transaction as usize)
@@ -231,16 +228,15 @@ impl Lane {
         count(&mut member.output, text)?;
 
         let is_fallback = matches!(event.body, types::Body::FallbackSwap(_));
-        let body = convert::body(event.body)?;
         let (program, programs) =
             (&pending.site(ticket, call).program, &self.plugin.manifest.programs);
         let position = programs.iter().position(|declared| declared.id == *program);
-        if !is_fallback && !matches!(body, Body::Custom(_)) {
+        if !is_fallback && !matches!(event.body, types::Body::Custom(_)) {
             let claims = position.is_some_and(|at| programs[at].role == Role::Owner);
             ensure!(
                 claims,
                 "it gave a {} for {program}, which it does not own",
-                body.kind().name()
+                convert::body(&mut event.body)?.kind().name()
             );
             // A loaded plugin may have taken the program over.
             if !set
@@ -251,7 +247,8 @@ impl Lane {
             }
         }
         let label = Arc::clone(&self.labels[position.unwrap_or(programs.len())]);
-        self.accepted.push((Accepted { ticket, call, label, body }, is_fallback));
+        let list = if is_fallback { &mut pending.fallbacks } else { &mut pending.answers };
+        list.push(Answer { ticket, call, label, body: convert::body(&mut event.body)? });
         Ok(())
     }
 

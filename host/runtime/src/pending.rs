@@ -1,6 +1,6 @@
 //! Transactions that are out with plugins, and the merging of what comes back.
 
-use std::sync::Arc;
+use std::{mem::take, sync::Arc};
 
 use rustc_hash::FxHashMap;
 use slotweir_chain::{Key, Transaction};
@@ -30,7 +30,7 @@ pub struct Ticket {
 }
 
 /// An event that has passed all checks.
-pub struct Accepted {
+pub struct Answer {
     pub ticket: Ticket,
     pub call: usize,
     pub label: Arc<Label>,
@@ -43,7 +43,9 @@ pub struct Pending {
     /// The items before this one are finished.
     settled: usize,
     sites: Vec<Site>,
-    fallbacks: Vec<Accepted>,
+    /// From the plugins that have run since.
+    pub answers: Vec<Answer>,
+    pub fallbacks: Vec<Answer>,
     fallback_labels: FxHashMap<Key, Arc<Label>>,
 }
 
@@ -90,40 +92,21 @@ impl Pending {
         }
     }
 
-    pub fn add(&mut self, Accepted { ticket, call, label, mut body }: Accepted) {
-        let sites = &mut self.sites[ticket.first_site..];
-        if let Body::Swap(swap) = &mut body {
-            swap.router = sites[call].parent.map(|parent| sites[usize::from(parent)].program);
-            sites[call].has_swap = true;
-        }
-        let Site { ix, inner, .. } = sites[call];
-        self.transaction(ticket).0.rows.push(Row {
-            ix,
-            inner,
-            hop: 0,
-            label,
-            body,
-            routing: Routing::default(),
-        });
-    }
-
-    pub fn add_fallback(&mut self, swap: Accepted) {
-        self.fallbacks.push(swap);
-    }
-
     /// Once every plugin has answered: decides on fallbacks, and puts rows in chain order.
     /// Gives the items that this finishes.
     pub fn settle(&mut self, set: &PluginSet) -> &mut [Item] {
-        let mut fallbacks = std::mem::take(&mut self.fallbacks);
+        let (mut answers, mut fallbacks) = (take(&mut self.answers), take(&mut self.fallbacks));
+        answers.drain(..).for_each(|answer| self.add(answer));
         for mut swap in fallbacks.drain(..) {
             let sites = &self.sites[swap.ticket.first_site..];
             let site = &sites[swap.call];
             if !sites[swap.call..site.end.into()].iter().any(|site| site.has_swap) {
+                set.named(&swap.label.plugin).inspect(|author| author.record.kept_fallback());
                 swap.label = self.fallback_label(site.program, &swap.label, set);
                 self.add(swap);
             }
         }
-        self.fallbacks = fallbacks;
+        (self.answers, self.fallbacks) = (answers, fallbacks);
         for item in &mut self.items[self.settled..] {
             if let Item::Transaction { rows, .. } = item {
                 number_hops(&mut rows.rows);
@@ -141,6 +124,18 @@ impl Pending {
 
     pub fn forget_labels(&mut self) {
         self.fallback_labels.clear();
+    }
+
+    #[inline(always)]
+    fn add(&mut self, Answer { ticket, call, label, body }: Answer) {
+        let sites = &mut self.sites[ticket.first_site..];
+        let Site { ix, inner, parent, .. } = sites[call];
+        sites[call].has_swap |= matches!(body, Body::Swap(_));
+        let router = parent.map(|parent| sites[usize::from(parent)].program);
+        let row = Row { ix, inner, hop: 0, label, body, routing: Routing::default() };
+        if let Body::Swap(swap) = &mut self.transaction(ticket).0.rows.push_mut(row).body {
+            swap.router = router;
+        }
     }
 
     /// A fallback swap goes under its venue's name, or its program id if no plugin owns it.

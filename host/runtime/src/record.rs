@@ -119,6 +119,11 @@ impl Record {
         }
     }
 
+    /// A fallback swap counts as an event only once no owner has given one in its place.
+    pub fn kept_fallback(&self) {
+        self.totals.lock().events += 1;
+    }
+
     pub fn failed(&self, plugin: &str, cause: String) {
         if self.may_log(plugin) {
             tracing::error!("plugin {plugin} failed on {cause}");

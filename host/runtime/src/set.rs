@@ -74,7 +74,7 @@ impl PluginSet {
     pub fn new(plugins: impl IntoIterator<Item = Arc<Plugin>>) -> anyhow::Result<Self> {
         let mut set = Self::default();
         for plugin in plugins {
-            match set.plugins.binary_search_by(|known| known.name().cmp(plugin.name())) {
+            match set.position(plugin.name()) {
                 Ok(at) => set.plugins[at] = plugin,
                 Err(at) => set.plugins.insert(at, plugin),
             }
@@ -125,6 +125,14 @@ impl PluginSet {
         &self.plugins
     }
 
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<Plugin>> {
+        self.position(name).ok().map(|at| &self.plugins[at])
+    }
+
+    fn position(&self, name: &str) -> Result<usize, usize> {
+        self.plugins.binary_search_by(|known| known.name().cmp(name))
+    }
+
     pub fn programs(&self) -> impl Iterator<Item = Key> {
         self.route_of.keys().copied()
     }
@@ -142,14 +150,15 @@ impl PluginSet {
         &self.filters
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn route_number(&self, program: &Key) -> Option<usize> {
         let bits = self.sieve.get(usize::from(program.0[0]))?;
-        if bits >> (program.0[1] % 64) & 1 == 0 {
-            None
-        } else {
-            self.route_of.get(program).copied()
-        }
+        if bits >> (program.0[1] % 64) & 1 == 0 { None } else { self.look_up(program) }
+    }
+
+    #[inline(never)]
+    fn look_up(&self, program: &Key) -> Option<usize> {
+        self.route_of.get(program).copied()
     }
 
     pub(crate) fn route(&self, number: usize) -> &Route {
