@@ -1,9 +1,11 @@
 //! Venues that have no crate: Jupiter's fallback, a config, and an IDL.
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, sync::Arc};
 
 use serde_json::{Value, json};
+use slotweir_chain::json::Reader;
 use slotweir_fixtures::{corpus, files, need, repository};
+use slotweir_runtime::{Decoder, Limits, Plugin, PluginSet, Sandbox, bundled};
 
 use crate::{
     binary::{Decoded, decode, decode_documents, mainnet_events},
@@ -48,6 +50,25 @@ fn a_fallback_swap_keeps_its_id_when_its_venue_is_defined() {
     assert_eq!(json!(naming.map(|name| &owned.0[name])), json!(["mine", "my-dex", POOL]));
     assert_eq!(fallback.without(&naming), owned.without(&naming));
     assert_eq!(owned.trader_side(), [60, 6]);
+}
+
+#[test]
+fn a_fallback_swap_counts_as_its_plugins_event_only_if_it_is_kept() {
+    let sandbox = Sandbox::new(Limits::default(), None).unwrap();
+    let plugins = ["jupiter", "raydium-amm-v4"]
+        .map(|name| Plugin::compile(&sandbox, &bundled::recipe(name, None).unwrap()).unwrap());
+    let set = Arc::new(PluginSet::new(plugins.clone()).unwrap());
+    let mut decoder = Decoder::new(&set, Arc::default());
+    let mut totals_after = |tx: &Tx| {
+        Reader::default().read(tx.to_json().to_string().as_bytes(), None, &mut decoder).unwrap();
+        assert_eq!(decoder.finish().len(), 1);
+        plugins.each_ref().map(|plugin| plugin.report().events)
+    };
+    let mut owned = Tx::trading(2, MINTS);
+    owned.route().amm_swap(2, 0, [60, 6]).report_hop(key(AMM_V4), [60, 6]);
+    // Jupiter gives a route each time, and the second time its swap too.
+    assert_eq!(totals_after(&owned), [1, 1]);
+    assert_eq!(totals_after(&routed_through_the_venue()), [3, 1]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use slotweir_base58::{Decoder, KnownKeys, NotBase58};
+use slotweir_base58::{Decoder, KnownKeys, NotBase58, are_same};
 use slotweir_chain::{Key, Signature};
 
 use crate::{
@@ -41,6 +41,26 @@ fn damaged_text_gets_the_verdict_of_bs58() {
         assert_eq!(known.decode(&text).map(|key| key.to_vec()), sized(32));
         assert_eq!(Signature::from_base58(&text).ok().map(|found| found.0.to_vec()), sized(64));
     });
+}
+
+/// Spellings are compared by their two ends, which must cover them at every length.
+#[test]
+fn a_key_is_never_taken_for_one_that_differs_in_a_single_digit() {
+    let mut known = KnownKeys::default();
+    for zeros in 0..=32 {
+        let key = [vec![0; zeros], vec![0x55; 32 - zeros]].concat();
+        let text = base58(&key).into_bytes();
+        let changed = (0..text.len()).map(|at| {
+            let digit = if text[at] == b'2' { b"3" } else { b"2" };
+            [&text[..at], digit, &text[at + 1..]].concat()
+        });
+        for other in changed.chain([[&text[..], b"1"].concat(), text[1..].to_vec()]) {
+            assert!(are_same(&text, &text) && !are_same(&other, &text));
+            assert_eq!(known.decode(&text).map(|key| key.to_vec()), Some(key.clone()));
+            let expected = bs58::decode(&other).into_vec().ok().filter(|bytes| bytes.len() == 32);
+            assert_eq!(known.decode(&other).map(|key| key.to_vec()), expected);
+        }
+    }
 }
 
 /// Runs of the lowest or highest digit, as in the wrapped SOL mint, make the longest carries.
