@@ -3,6 +3,8 @@
 use crate::{Account, Movement, transaction::Balance};
 
 const WHOLE_IN_BASIS_POINTS: u16 = 10_000;
+/// Only a `Batch` gives an account more. Each would search for the rate over all the others.
+const MAX_TAXED_TRANSFERS: usize = 64;
 
 /// The effect of some movements on one token account.
 #[derive(Clone, Copy)]
@@ -76,9 +78,12 @@ impl Movement<'_> {
             Ok(0) => (0, true),
             _ if account.tx.token_accounts().next().is_none() => (0, false),
             Ok(fee) if taxable == 1 && fee <= self.amount => (fee, true),
-            Ok(total) if taxable > 1 => {
-                let amounts = own.filter(is_taxable).map(|movement| movement.amount);
-                let (rate, exact) = rate_that_gives(total, amounts);
+            Ok(total) if (2..=MAX_TAXED_TRANSFERS).contains(&taxable) => {
+                let mut amounts = [0; MAX_TAXED_TRANSFERS];
+                for (amount, movement) in amounts.iter_mut().zip(own.filter(is_taxable)) {
+                    *amount = movement.amount;
+                }
+                let (rate, exact) = rate_that_gives(total, &amounts[..taxable]);
                 (fee_at(rate, self.amount), exact)
             }
             _ => (0, false),
@@ -92,8 +97,8 @@ fn fee_at(basis_points: u16, amount: u64) -> u64 {
 
 /// The lowest rate at which the fees reach `total`, and whether they equal it. They will not if
 /// the mint's cap on the fee applied.
-fn rate_that_gives(total: u64, amounts: impl Iterator<Item = u64> + Clone) -> (u16, bool) {
-    let fees = |rate| amounts.clone().map(|amount| u128::from(fee_at(rate, amount))).sum::<u128>();
+fn rate_that_gives(total: u64, amounts: &[u64]) -> (u16, bool) {
+    let fees = |rate| amounts.iter().map(|&amount| u128::from(fee_at(rate, amount))).sum::<u128>();
     let (mut low, mut high) = (0, WHOLE_IN_BASIS_POINTS);
     while low < high {
         let middle = low.midpoint(high);

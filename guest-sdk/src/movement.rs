@@ -38,10 +38,10 @@ impl<'a> Movement<'a> {
         self.source == account || self.destination == account
     }
 
-    /// Whether it changes token balances. Lamports do once `SyncNative` has wrapped them.
+    /// Whether it changes token balances. Lamports do if a later `SyncNative` wraps them.
     #[inline]
     pub fn moves_tokens(&self) -> bool {
-        self.source.tx.ledger.moves_tokens(self.entry)
+        self.entry.moves_tokens
     }
 
     /// Everything that the same program moved in the transaction, this included.

@@ -45,7 +45,7 @@ impl CreationAccounts {
 pub struct LiquidityAccounts {
     pub pool: usize,
     pub provider: usize,
-    /// A, then B. An instruction that lists one vault gives its position twice.
+    /// A, then B. An instruction that lists one vault gives its position twice, and counts as A.
     pub vaults: [usize; 2],
 }
 
@@ -69,7 +69,8 @@ impl LiquidityAccounts {
         verdict
     }
 
-    fn read<'a>(
+    /// What was removed and what was added. Either may be nothing.
+    pub fn read<'a>(
         &self,
         ix: Instruction<'a>,
         movements: impl Iterator<Item = Movement<'a>>,

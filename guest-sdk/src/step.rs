@@ -50,6 +50,8 @@ pub(crate) struct Entry {
     /// The Token-2022 transfer fee. `None` where there may be one that the call does not state.
     pub fee: Option<u64>,
     pub is_sol: bool,
+    /// Lamports do only if a later `SyncNative` wraps them.
+    pub moves_tokens: bool,
     pub program: u8,
 }
 
@@ -121,6 +123,7 @@ impl<'a> Step<'a> {
             checked: None,
             fee: Some(0),
             is_sol: kind == MovementKind::Native,
+            moves_tokens: kind != MovementKind::Native,
             program: self.call.program_index(),
         })
     }

@@ -185,6 +185,19 @@ fn a_capped_transfer_fee_shared_by_two_swaps_is_not_called_exact() {
 }
 
 #[test]
+fn a_transfer_fee_is_shared_out_among_at_most_64_transfers() {
+    for (count, wanted) in [(64, (64 * 990, true)), (65, (65 * 1000, false))] {
+        let mut tx = venue_with_vaults(MINTS, [1000 + count * 990, 990]);
+        tx.call(1, VENUE, LISTED.as_flattened(), &[]).transfer(2, [VAULTS[1], USERS[1], POOL], 10);
+        for _ in 0..count {
+            tx.transfer_2022(2, [USERS[0], MINTS[0], VAULTS[0], WALLET], 1000);
+        }
+        let swap = swaps(&tx)[0];
+        assert_eq!((swap.amount_in, swap.exact), wanted);
+    }
+}
+
+#[test]
 fn a_deposit_is_no_swap_and_dust_is_one() {
     let trade = |second: [Key; 3], amount| {
         let mut tx = venue_with_vaults(MINTS, [0; 2]);

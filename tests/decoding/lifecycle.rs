@@ -49,6 +49,22 @@ fn liquidity_is_what_the_vaults_gained_or_lost() {
 }
 
 #[test]
+fn a_one_sided_deposit_is_on_its_own_side_of_the_pool() {
+    let decoded = need!(mainnet_events());
+    let deposits = |pool: &str| {
+        let own = decoded.all("liquidity").filter(|change| change.text("pool") == pool);
+        let one_sided = own.filter(|change| change.text("mint_a") == change.text("mint_b"));
+        Vec::from_iter(one_sided.map(|change| ["amount_a", "amount_b"].map(|n| change.amount(n))))
+    };
+    // USDC is the second mint of both: of a pool with SOL, and of one with a new token.
+    assert_eq!(deposits("5rCf1DM8LjKTw4YqhnoLcngyZYeNnQqztScTogYHAS6"), [[0, 145_444_903]]);
+    assert_eq!(
+        deposits("2fBYDkMvMhTq6eDj6RMitJMRa85znnJW4i1uauHUib6h"),
+        [[9_600_000_000_000, 0], [0, 1_000_000], [0, 1_000_000]]
+    );
+}
+
+#[test]
 fn a_launch_states_the_reserves_that_priced_its_first_trade() {
     let (decoded, mut quotes) = (need!(mainnet_events()), BTreeSet::new());
     for launch in

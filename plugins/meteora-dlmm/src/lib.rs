@@ -1,8 +1,8 @@
 //! Meteora DLMM. Its price lies in bins, so it gives neither reserves nor a square-root price.
 
 use slotweir_sdk::{
-    CreationAccounts, Instruction, LiquidityAccounts, Output, SwapAccounts, SwapEvent, Verdict,
-    event_discriminator, match_instruction,
+    CreationAccounts, Fields, Instruction, LiquidityAccounts, Output, SwapAccounts, SwapEvent,
+    Verdict, event_discriminator, match_instruction,
 };
 
 slotweir_sdk::plugin! {
@@ -30,6 +30,8 @@ const SWAP_EVENT: SwapEvent =
     SwapEvent { discriminator: event_discriminator("Swap"), pool: 0, authority: None };
 const SWAP_EVENT_2: SwapEvent =
     SwapEvent { discriminator: event_discriminator("Swap2Evt"), ..SWAP_EVENT };
+/// In `AddLiquidity`, what went to the pool's second mint.
+const AMOUNT_Y: usize = 104;
 
 fn decode(ix: Instruction, out: &mut Output) -> Verdict {
     match_instruction!(ix, {
@@ -40,8 +42,8 @@ fn decode(ix: Instruction, out: &mut Output) -> Verdict {
         add_liquidity2 | add_liquidity_by_strategy2 | add_liquidity_by_weight2 | remove_liquidity2
         | remove_liquidity_by_range2 | rebalance_liquidity => BOTH_2.emit(ix, out),
         add_liquidity_one_side | add_liquidity_one_side_precise
-        | add_liquidity_by_strategy_one_side => ONE_SIDE.emit(ix, out),
-        add_liquidity_one_side_precise2 => ONE_SIDE_2.emit(ix, out),
+        | add_liquidity_by_strategy_one_side => one_sided(ix, ONE_SIDE, out),
+        add_liquidity_one_side_precise2 => one_sided(ix, ONE_SIDE_2, out),
         initialize_lb_pair | initialize_lb_pair2 | initialize_customizable_permissionless_lb_pair
         | initialize_customizable_permissionless_lb_pair2 => CREATE.emit(ix, out),
         initialize_permission_lb_pair => CREATE_WITH_PERMISSION.emit(ix, out),
@@ -64,4 +66,17 @@ fn decode(ix: Instruction, out: &mut Output) -> Verdict {
         => Verdict::Irrelevant,
         _ => out.emit_all(ix, SWAP_EVENT_2.or(SWAP_EVENT, ix).swaps(ix)),
     })
+}
+
+/// The call lists one vault. Only its event tells which of the pool's two that is.
+fn one_sided(ix: Instruction, accounts: LiquidityAccounts, out: &mut Output) -> Verdict {
+    let Some([_, mut added]) = accounts.read(ix, ix.movements()) else { return Verdict::Unknown };
+    if added.amount_a == 0 {
+        return Verdict::Irrelevant;
+    }
+    let event = ix.event(const { event_discriminator("AddLiquidity") });
+    if event.and_then(|event| event.u64_at(AMOUNT_Y)).is_some_and(|amount| amount > 0) {
+        (added.amount_a, added.amount_b) = (0, added.amount_a);
+    }
+    out.emit(ix, Some(added))
 }
