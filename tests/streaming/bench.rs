@@ -1,29 +1,22 @@
 //! Figures, not checks. `tests/bench` runs them on a release build.
 
 use std::{
+    ffi::OsStr,
     fs,
     io::{BufRead, BufReader},
+    path::Path,
     process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
 
+use rustix::process::Signal;
 use slotweir_fixtures::corpus;
+use slotweir_provider::{read_blocks, renumber};
 use slotweir_support::unix_micros;
 use tempfile::TempDir;
 
 use crate::harness::*;
-
-fn dex_chain(transactions_per_block: usize) -> Provider {
-    let settings = Settings {
-        transactions_per_block,
-        dex_percent: 100,
-        failed_percent: 0,
-        skipped_percent: 0,
-        ..chain(1)
-    };
-    Provider::start(settings, Options { backlog: 1_000_000, ..Options::default() })
-}
 
 fn percentile<T: Ord + Copy>(values: &mut [T], percent: usize) -> T {
     values.sort_unstable();
@@ -72,40 +65,76 @@ fn bench_frame_to_sink_latency() {
     );
 }
 
+/// One block of the capture's mainnet DEX transactions.
+fn mainnet_dex_block(capture: &Path, blocks: &Path) -> Bank {
+    let capture = fs::read(capture).unwrap();
+    let [mut block, other] =
+        ["332254855.json", "361774429.json"].map(|name| read_blocks(&blocks.join(name)).remove(0));
+    block.entries.extend(other.entries);
+    block.entries.retain(|entry| memchr::memmem::find(&capture, &entry.signature.0).is_some());
+    block
+}
+
+/// With a backlog the daemon is the slower side. Without, it keeps waking for the provider's frames.
 #[test]
 #[ignore = "a benchmark"]
 fn bench_daemon_throughput() {
-    const TRANSACTIONS: usize = 1250;
-    const SLOTS: usize = 120;
-    let mut rig = Rig::with(dex_chain(TRANSACTIONS), Source::Grpc);
-    rig.config["workers"] = json!(1);
-    let reach = |rig: &Rig, slot: u64| {
-        while rig.control(&["status"]).is_none()
-            || rig.status()["sinks"][0]["acknowledged_slot"].as_u64() < Some(slot)
-        {
-            thread::sleep(Duration::from_millis(200));
+    const SLOTS: usize = 900;
+    let block = mainnet_dex_block(&need!(corpus("protobuf/dex-updates.bin")), &need!(corpus("blocks")));
+    for has_backlog in [true, false] {
+        let mut banks = vec![block.clone(); SLOTS + 3];
+        renumber(&mut banks, block.slot);
+        let mut rig = Rig::with(Provider::replay(banks, Options::default()), Source::Grpc);
+        (rig.config["workers"], rig.config["source"][0]["stall_timeout"]) = (json!(1), json!("5m"));
+        rig.spawn();
+        let before = cpu_seconds_at_tip(&rig);
+        if has_backlog {
+            rig.daemon().signal(Signal::STOP);
         }
-        let stat = fs::read_to_string(rig.daemon().proc_file("stat")).unwrap();
-        stat.split(' ')
-            .skip(13)
-            .take(2)
-            .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
-            .sum::<f64>()
-    };
-    rig.spawn();
-    let before = reach(&rig, rig.provider.tip(Level::Confirmed));
-    rig.provider.steps(SLOTS);
-    let seconds = reach(&rig, rig.provider.tip(Level::Confirmed)) - before;
-    let (rate, megabytes) =
-        ((SLOTS * TRANSACTIONS) as f64 / seconds, rig.daemon().peak_memory() / 1_000_000);
-    println!(
-        "gRPC to file: {rate:.0} simulated DEX transactions a CPU-second, peak {megabytes} MB"
-    );
+        rig.provider.steps(SLOTS);
+        rig.daemon().signal(Signal::CONT);
+        let rate = (SLOTS * block.entries.len()) as f64 / (cpu_seconds_at_tip(&rig) - before);
+        println!(
+            "gRPC to file, {}: {rate:.0} mainnet DEX transactions a CPU-second, peak {} MB",
+            if has_backlog { "from a backlog" } else { "as the provider sends" },
+            rig.daemon().peak_memory() / 1_000_000
+        );
+    }
+}
+
+/// What the daemon has used, in user and system time, once its sink has the whole chain.
+fn cpu_seconds_at_tip(rig: &Rig) -> f64 {
+    let tip = Some(rig.provider.tip(Level::Confirmed));
+    while rig.control(&["status"]).is_none()
+        || rig.status()["sinks"][0]["acknowledged_slot"].as_u64() < tip
+    {
+        thread::sleep(Duration::from_millis(200));
+    }
+    let stat = fs::read_to_string(rig.daemon().proc_file("stat")).unwrap();
+    let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap());
+    ticks.sum::<f64>() / 100.0
+}
+
+/// The figures of `slotweir bench` for the capture.
+fn timed(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, capture: &Path) -> Value {
+    let mut command = slotweir();
+    command.args(["bench", "--json", "--rounds", "501"]).args(arguments).arg(capture);
+    serde_json::from_slice(&command.output().unwrap().stdout).unwrap()
 }
 
 #[test]
 #[ignore = "a benchmark"]
-fn bench_two_workers_against_one() {
+fn bench_two_workers_against_one_in_memory() {
+    let capture = need!(corpus("protobuf/dex-updates.bin"));
+    let micros = |workers| timed(["--workers", workers], &capture)["total"].as_f64().unwrap();
+    let mut ratios = Vec::from_iter((0..7).map(|_| (2000.0 * micros("1") / micros("2")) as u32));
+    let ratio = f64::from(percentile(&mut ratios, 50)) / 1000.0;
+    println!("two workers against one, from memory: {ratio:.2} times");
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn bench_two_workers_against_one_from_a_file() {
     let (folder, capture) =
         (TempDir::new().unwrap(), fs::read(need!(corpus("protobuf/dex-updates.bin"))).unwrap());
     let file = folder.path().join("long.bin");
@@ -149,13 +178,7 @@ fn bench_a_hundred_plugins() {
         more.extend(["--plugin".into(), file]);
     }
     for plugins in [&[][..], &more, &[], &more] {
-        let output = slotweir()
-            .args(["bench", "--json", "--rounds", "301"])
-            .args(plugins)
-            .arg(&capture)
-            .output()
-            .unwrap();
-        let figures: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let figures = timed(plugins, &capture);
         println!(
             "{} plugins, {} events: {:.2} µs a transaction",
             figures["plugins"],

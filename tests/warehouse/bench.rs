@@ -28,17 +28,6 @@ const BLOCK_INTERVAL: Duration = Duration::from_millis(5);
 const WARM_UP: Duration = Duration::from_secs(3);
 const MEASURED: Duration = Duration::from_secs(4);
 
-fn dex_chain(transactions_per_block: usize) -> Provider {
-    let settings = Settings {
-        transactions_per_block,
-        dex_percent: 100,
-        failed_percent: 0,
-        skipped_percent: 0,
-        ..chain(1)
-    };
-    Provider::start(settings, Options::default())
-}
-
 fn report(what: &str, mut micros: Vec<u64>) {
     micros.sort_unstable();
     let at = |share: f64| micros[((micros.len() - 1) as f64 * share) as usize] as f64 / 1000.0;

@@ -11,7 +11,7 @@ use std::{env, str::FromStr};
 
 pub use daemon::{Daemon, slotweir};
 pub use mirror::{Event, Mirror, content};
-pub use rig::{PATIENCE, Rig, chain, only_swaps};
+pub use rig::{PATIENCE, Rig, chain, dex_chain, only_swaps};
 pub use serde_json::{Value, json};
 pub use slotweir_fixtures::{need, servers::NatsServer};
 pub use slotweir_provider::{

@@ -34,6 +34,12 @@ pub fn only_swaps() -> Settings {
     Settings { dex_percent: 100, failed_percent: 0, ..chain(1) }
 }
 
+/// For benchmarks: no skipped slots, and every transaction is a trade.
+pub fn dex_chain(transactions_per_block: usize) -> Provider {
+    let settings = Settings { transactions_per_block, skipped_percent: 0, ..only_swaps() };
+    Provider::start(settings, Options::default())
+}
+
 pub struct Rig {
     daemon: Option<Daemon>,
     pub provider: Provider,
