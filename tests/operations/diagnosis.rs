@@ -70,5 +70,7 @@ fn a_slow_provider_our_own_backpressure_and_a_stale_decoder_are_told_apart() {
 
     check(&[Cause::StaleDecoder], |status, second| status.plugins[0].undecoded_calls = second);
     check(&[], |status, _| status.plugins[0].undecoded_calls = 7);
+    check(&[Cause::StalledReplay], |status, _| status.slots_to_replay = 40);
+    check(&[], |status, second| status.slots_to_replay = 40 - second);
     check(&[Cause::FailingPlugin], |status, _| status.plugins[0].set_aside = Some("slow".into()));
 }

@@ -6,7 +6,7 @@ use std::{
     io::{BufRead, BufReader},
     path::Path,
     process::{Command, Stdio},
-    thread,
+    slice, thread,
     time::{Duration, Instant},
 };
 
@@ -65,11 +65,25 @@ fn bench_frame_to_sink_latency() {
     );
 }
 
+fn mainnet_blocks(folder: &Path) -> [Bank; 2] {
+    ["332254855.json", "361774429.json"].map(|name| read_blocks(&folder.join(name)).remove(0))
+}
+
+/// A daemon with one worker, at the tip of a chain that has `more` of these blocks to come.
+fn following(blocks: &[Bank], more: usize, source: Source) -> Rig {
+    const BEFORE_THE_START: usize = 3;
+    let mut banks = Vec::from_iter(blocks.iter().cycle().take(BEFORE_THE_START + more).cloned());
+    renumber(&mut banks, blocks[0].slot);
+    let mut rig = Rig::with(Provider::replay(banks, Options::default()), source);
+    (rig.config["workers"], rig.config["source"][0]["stall_timeout"]) = (json!(1), json!("5m"));
+    rig.spawn();
+    rig
+}
+
 /// One block of the capture's mainnet DEX transactions.
 fn mainnet_dex_block(capture: &Path, blocks: &Path) -> Bank {
     let capture = fs::read(capture).unwrap();
-    let [mut block, other] =
-        ["332254855.json", "361774429.json"].map(|name| read_blocks(&blocks.join(name)).remove(0));
+    let [mut block, other] = mainnet_blocks(blocks);
     block.entries.extend(other.entries);
     block.entries.retain(|entry| memchr::memmem::find(&capture, &entry.signature.0).is_some());
     block
@@ -80,13 +94,10 @@ fn mainnet_dex_block(capture: &Path, blocks: &Path) -> Bank {
 #[ignore = "a benchmark"]
 fn bench_daemon_throughput() {
     const SLOTS: usize = 900;
-    let block = mainnet_dex_block(&need!(corpus("protobuf/dex-updates.bin")), &need!(corpus("blocks")));
+    let block =
+        mainnet_dex_block(&need!(corpus("protobuf/dex-updates.bin")), &need!(corpus("blocks")));
     for has_backlog in [true, false] {
-        let mut banks = vec![block.clone(); SLOTS + 3];
-        renumber(&mut banks, block.slot);
-        let mut rig = Rig::with(Provider::replay(banks, Options::default()), Source::Grpc);
-        (rig.config["workers"], rig.config["source"][0]["stall_timeout"]) = (json!(1), json!("5m"));
-        rig.spawn();
+        let rig = following(slice::from_ref(&block), SLOTS, Source::Grpc);
         let before = cpu_seconds_at_tip(&rig);
         if has_backlog {
             rig.daemon().signal(Signal::STOP);
@@ -102,12 +113,32 @@ fn bench_daemon_throughput() {
     }
 }
 
+/// The provider filters for some sources, and the daemon for the others.
+#[test]
+#[ignore = "a benchmark"]
+fn bench_each_source() {
+    const SLOTS: usize = 100;
+    let blocks = mainnet_blocks(&need!(corpus("blocks")));
+    for source in Source::ALL {
+        let rig = following(&blocks, SLOTS, source);
+        let before = cpu_seconds_at_tip(&rig);
+        for _ in 0..SLOTS {
+            rig.provider.step();
+            thread::sleep(Duration::from_millis(100));
+        }
+        let millis = (cpu_seconds_at_tip(&rig) - before) * 1000.0 / SLOTS as f64;
+        let megabytes = rig.daemon().peak_memory() / 1_000_000;
+        println!("{source:?} to file: {millis:.1} ms of CPU a mainnet block, peak {megabytes} MB");
+    }
+}
+
 /// What the daemon has used, in user and system time, once its sink has the whole chain.
 fn cpu_seconds_at_tip(rig: &Rig) -> f64 {
-    let tip = Some(rig.provider.tip(Level::Confirmed));
+    let (tip, began) = (Some(rig.provider.tip(Level::Confirmed)), Instant::now());
     while rig.control(&["status"]).is_none()
         || rig.status()["sinks"][0]["acknowledged_slot"].as_u64() < tip
     {
+        assert!(began.elapsed() < PATIENCE, "{}", rig.daemon().log());
         thread::sleep(Duration::from_millis(200));
     }
     let stat = fs::read_to_string(rig.daemon().proc_file("stat")).unwrap();

@@ -144,12 +144,12 @@ impl Pipeline {
         };
         let workers =
             (0..shared.settings.workers.get()).map(spawn_worker).collect::<Result<Vec<_>, _>>()?;
-        let context = self.context();
-        let run_source = |(number, source): (usize, Source)| {
+        let (context, mut sources) = (self.context(), JoinSet::new());
+        for (number, source) in self.sources.drain(..).enumerate() {
             let intake = Arc::new(Attributed { shared: Arc::clone(&shared), source: number });
-            source.run(Context { intake, ..context.clone() })
-        };
-        let mut sources: JoinSet<_> = self.sources.drain(..).enumerate().map(run_source).collect();
+            let context = Context { intake, ..context.clone() };
+            sources.spawn_blocking(move || run_alone(source, context));
+        }
         let saver = &mut self.saver;
 
         let outcome = tokio::select! {
@@ -173,6 +173,14 @@ impl Pipeline {
             if saver.save(&shared).await.is_ok() { Ok(()) } else { saver.save(&shared).await };
         outcome.and(saved)
     }
+}
+
+/// On a runtime of its own, a connection's tasks pass each frame along within one thread and its cache.
+fn run_alone(source: Source, context: Context) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(source.run(context));
+    runtime.shutdown_background();
+    outcome
 }
 
 fn open_outlets(settings: &Settings, progress: Arc<Notify>) -> anyhow::Result<Vec<Arc<Outlet>>> {

@@ -22,8 +22,8 @@ use crate::{
 };
 
 /// A worker takes what has arrived, up to this much, and leaves the rest to the others.
-const MAX_BATCH_FRAMES: usize = 64;
-const MAX_BATCH_BYTES: usize = 512 << 10;
+const MAX_BATCH_FRAMES: usize = 256;
+const MAX_BATCH_BYTES: usize = 2 << 20;
 const NO_SLOT: Slot = Slot::MAX;
 
 /// A frame comes with the set that its slot is pinned to.

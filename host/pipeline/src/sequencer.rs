@@ -225,7 +225,11 @@ impl Sequencer {
 
     /// `None` until the run is over, and the sinks have all of it.
     pub fn ending(&mut self, give_up_after: Duration) -> Option<Ending> {
-        self.cursor.ending().or(self.group.ending(give_up_after)).filter(|_| self.is_delivered())
+        let ending = self.cursor.ending().or(self.group.ending(give_up_after))?;
+        if self.outlets.is_flushed() {
+            self.outlets.hurry();
+        }
+        self.is_delivered().then_some(ending)
     }
 
     /// Whether every sink has acknowledged all that there is.

@@ -1,6 +1,6 @@
 //! A worker thread: reads frames, runs the plugins, and hands the results to the sequencer.
 
-use std::sync::Arc;
+use std::{hint::black_box, sync::Arc};
 
 use anyhow::Context;
 use slotweir_runtime::{Decoder, Item};
@@ -53,6 +53,9 @@ impl Worker<'_> {
                     .map(|pinned| Record::open(&frame, Arc::clone(pinned), &self.shared.queue));
                 let set = record.as_ref().map(|record| &record.set).or(set.as_ref());
                 set.inspect(|set| self.decoder.switch_to(set));
+                if frame.wire == Wire::Protobuf {
+                    fetch_into_cache(&frame.payload);
+                }
                 self.decoder.begin_frame((frame.wire == Wire::Protobuf).then_some(&frame.payload));
                 let (first, transactions) =
                     (self.decoder.position(), self.decoder.counts.transactions);
@@ -96,4 +99,11 @@ impl Worker<'_> {
         let counts = std::mem::take(&mut self.decoder.counts);
         Ok(Decoded { fetched, block, items, counts })
     }
+}
+
+/// A queued frame has left the caches. The reader hops from field to field and would wait for each
+/// line in turn, while these loads overlap.
+fn fetch_into_cache(frame: &[u8]) {
+    const CACHE_LINE: usize = 64;
+    black_box(frame.iter().step_by(CACHE_LINE).fold(0, |all, byte| all ^ byte));
 }

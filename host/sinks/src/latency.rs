@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-const BOUNDS: [f64; 16] = [
+const BOUNDS: [f64; 18] = [
+    0.0001,
+    0.00025,
     0.0005,
     0.001,
     0.0025,

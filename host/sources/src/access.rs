@@ -5,11 +5,8 @@ use std::{error::Error, path::Path, sync::Arc};
 use anyhow::{Context, bail, ensure};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use rustls::{
-    ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
-};
-use slotweir_support::{Secret, SecretUrl};
+use rustls::{ClientConfig, RootCertStore};
+use slotweir_support::{Secret, SecretUrl, tls};
 
 const MAX_QUOTED_CHARS: usize = 400;
 
@@ -48,7 +45,7 @@ impl Access {
             headers.insert(name, value);
         }
         let roots = if matches!(url.expose().scheme(), "https" | "wss") {
-            roots(ca_file)?
+            tls::roots(ca_file)?
         } else {
             ensure!(ca_file.is_none(), "`ca_file` is set, but the URL does not use TLS");
             RootCertStore::empty()
@@ -57,11 +54,7 @@ impl Access {
     }
 
     pub fn tls(&self) -> anyhow::Result<ClientConfig> {
-        #[allow(deprecated, reason = "every other TLS client in the binary is built on ring")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let builder =
-            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        Ok(builder.with_root_certificates(Arc::clone(&self.roots)).with_no_client_auth())
+        tls::client(Arc::clone(&self.roots))
     }
 
     /// Makes what a server or a library wrote fit to show: short, on one line and without secrets.
@@ -91,20 +84,4 @@ fn user_and_password(url: &SecretUrl) -> Option<Secret> {
     let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     let pair: Vec<u8> = percent_decode_str(&pair).collect();
     (pair != b":").then(|| Secret::new(base64_simd::STANDARD.encode_to_string(pair)))
-}
-
-fn roots(ca_file: Option<&Path>) -> anyhow::Result<RootCertStore> {
-    let certificates = match ca_file {
-        Some(path) => CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("cannot read `ca_file` {}", path.display()))?,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    match ca_file {
-        _ if !roots.is_empty() => Ok(roots),
-        Some(path) => bail!("`ca_file` {} holds no PEM certificate", path.display()),
-        None => bail!("this system has no root certificates: install them, or set `ca_file`"),
-    }
 }

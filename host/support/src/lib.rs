@@ -4,6 +4,7 @@ mod backoff;
 mod budget;
 mod files;
 mod secret;
+pub mod tls;
 
 pub use backoff::Backoff;
 pub use budget::{Budget, Reservation};

@@ -23,8 +23,9 @@ pub fn start_cursor(settings: &Settings, resumed: Option<&Checkpoint>, now: Mill
     let Some(Checkpoint { ledger, reported, .. }) = resumed else {
         return Cursor::start(cursor_settings, settings.from_slot, now);
     };
-    let overruled =
-        if settings.from_slot.is_some() { ", which wins over the first slot given" } else { "" };
+    // A backfill's checkpoint is of the very range that was given.
+    let is_overruled = settings.from_slot.is_some() && !settings.is_backfill;
+    let overruled = if is_overruled { ", which wins over the first slot given" } else { "" };
     tracing::info!(
         "resuming at slot {} from the checkpoint{overruled}",
         ledger.next().unwrap_or_default()

@@ -83,6 +83,11 @@ impl Outlets {
         self.ports.iter().all(Port::is_flushed)
     }
 
+    /// No more is coming, so sinks that gather events need wait no longer.
+    pub fn hurry(&self) {
+        self.ports.iter().for_each(|port| port.outlet.hurry());
+    }
+
     pub fn tokens(&self) -> Vec<u64> {
         self.ports.iter().map(|port| port.token).collect()
     }

@@ -28,6 +28,7 @@ pub enum Cause {
     OpenGap,
     FailingPlugin,
     StaleDecoder,
+    StalledReplay,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -56,6 +57,7 @@ pub fn diagnose(status: &Status, samples: &[Sample]) -> Vec<Finding> {
         doctor.provider();
     }
     doctor.plugins();
+    doctor.replay();
     doctor.gaps();
     doctor.findings
 }
@@ -213,6 +215,15 @@ impl Doctor<'_> {
                 );
                 self.find(Cause::StaleDecoder, sentence);
             }
+        }
+    }
+
+    fn replay(&mut self) {
+        let left = self.status.slots_to_replay;
+        if left > 0 && self.throughout(|sample| sample.slots_to_replay == left) {
+            let why = self.status.last_error.as_deref().unwrap_or("no block has come");
+            let sentence = format!("A replay stands still, with {left} slots to go: {why}.");
+            self.find(Cause::StalledReplay, sentence);
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod replay;
 mod request;
+mod socket;
 mod subscription;
 
 use std::convert::Infallible;
@@ -27,6 +28,8 @@ use crate::{
 
 /// A confirmed slot arrives as one burst of several megabytes, which should not wait for round trips.
 const WINDOW_BYTES: u32 = 16 << 20;
+/// The default of 16 kB would cut every second transaction in two.
+const HTTP_FRAME_BYTES: u32 = 256 << 10;
 /// The oldest slot that a server holds moves on while we ask for it.
 const MAX_REPLAY_REQUESTS: usize = 3;
 
@@ -40,6 +43,7 @@ impl Geyser {
     pub fn new(config: &SourceConfig, access: &Access) -> anyhow::Result<Self> {
         let url = access.url.expose();
         let mut endpoint = Endpoint::from_shared(url.origin().ascii_serialization())?
+            .max_frame_size(HTTP_FRAME_BYTES)
             .initial_stream_window_size(WINDOW_BYTES)
             // A replay that waits unread must leave room for the calls that prove it.
             .initial_connection_window_size(2 * WINDOW_BYTES);
@@ -56,7 +60,7 @@ impl Geyser {
     }
 
     pub async fn serve(&self, access: &Access, outlet: &Outlet<'_>) -> Result<Infallible, Failure> {
-        let channel = self.endpoint.connect().await.map_err(Failure::interrupted)?;
+        let channel = socket::connect(&self.endpoint).await.map_err(Failure::interrupted)?;
         let mut grpc = Grpc::new(channel).max_decoding_message_size(self.frame_limit);
         if let Some(encoding) = self.compression {
             grpc = grpc.accept_compressed(encoding);

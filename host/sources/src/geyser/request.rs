@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, marker::PhantomData};
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, BufMut, Bytes};
 use prost::Message;
 use slotweir_chain::{Commitment, Slot};
 use tonic::{
@@ -108,7 +108,7 @@ impl SubscribeRequest {
     }
 }
 
-/// Sends `T`, and hands over each reply as a slice of the receive buffer.
+/// Sends `T`, and hands over the bytes of each reply.
 #[derive(Default)]
 pub struct RawCodec<T>(PhantomData<T>);
 
@@ -141,7 +141,10 @@ impl<T> Decoder for RawCodec<T> {
     type Error = Status;
 
     fn decode(&mut self, message: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
-        Ok(Some(message.copy_to_bytes(message.remaining())))
+        // A slice would keep the whole receive buffer alive, and uncounted, while it is queued.
+        let mut reply = Vec::with_capacity(message.remaining());
+        reply.put(message);
+        Ok(Some(reply.into()))
     }
 
     /// A transaction is about 8 kB, which is all that tonic's own buffer holds.

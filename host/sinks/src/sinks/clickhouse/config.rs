@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use clickhouse::Client;
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::{
@@ -10,12 +10,8 @@ use hyper_util::{
     rt::TokioExecutor,
 };
 use percent_encoding::percent_decode_str;
-use rustls::{
-    ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
-};
 use serde::Deserialize;
-use slotweir_support::SecretUrl;
+use slotweir_support::{SecretUrl, tls};
 
 use super::Schema;
 use crate::InvalidSink;
@@ -90,7 +86,8 @@ impl ClickHouseConfig {
         let mut http = legacy::Client::builder(TokioExecutor::new());
         http.pool_idle_timeout(IDLE_TIMEOUT);
         let (client, scheme, port) = if self.has_tls() {
-            let tls = HttpsConnectorBuilder::new().with_tls_config(self.tls()?);
+            let roots = tls::roots(self.ca_file.as_deref())?;
+            let tls = HttpsConnectorBuilder::new().with_tls_config(tls::client(roots.into())?);
             let connector = tls.https_only().enable_http1().wrap_connector(tcp);
             (Client::with_http_client(http.build(connector)), "https", 8443)
         } else {
@@ -110,22 +107,5 @@ impl ClickHouseConfig {
             Compression::None => clickhouse::Compression::None,
             Compression::Lz4 => clickhouse::Compression::Lz4,
         }))
-    }
-
-    fn tls(&self) -> anyhow::Result<ClientConfig> {
-        let certificates = match &self.ca_file {
-            Some(file) => CertificateDer::pem_file_iter(file)
-                .and_then(Iterator::collect)
-                .with_context(|| format!("cannot read {}", file.display()))?,
-            None => rustls_native_certs::load_native_certs().certs,
-        };
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates);
-        anyhow::ensure!(!roots.is_empty(), "there is no root certificate to trust: set `ca_file`");
-        #[allow(deprecated, reason = "every other TLS client in the binary is built on ring")]
-        let provider = rustls::crypto::ring::default_provider().into();
-        let builder =
-            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        Ok(builder.with_root_certificates(roots).with_no_client_auth())
     }
 }
