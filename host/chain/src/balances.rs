@@ -108,12 +108,12 @@ impl Buffers {
 }
 
 impl TokenProgram {
-    #[inline]
+    #[inline(always)]
     fn from_base58(text: &[u8]) -> Option<Self> {
-        if text == programs::TOKEN_TEXT.as_bytes() {
+        if are_same(text, programs::TOKEN_TEXT.as_bytes()) {
             Some(Self::Token)
         } else {
-            (text == programs::TOKEN_2022_TEXT.as_bytes()).then_some(Self::Token2022)
+            are_same(text, programs::TOKEN_2022_TEXT.as_bytes()).then_some(Self::Token2022)
         }
     }
 }

@@ -22,8 +22,8 @@ pub fn ending(text: &[u8], length: usize) -> Option<u64> {
     if length == 0 || excess & every_byte(0x80) != 0 {
         return None;
     }
-    let [high, middle, low] = digits.map(eight_digits);
-    high.checked_mul(10_u64.pow(16))?.checked_add(middle * 10_u64.pow(8) + low)
+    let low = eight_digits(digits[1]) * 10_u64.pow(8) + eight_digits(digits[2]);
+    eight_digits(digits[0]).checked_mul(10_u64.pow(16))?.checked_add(low)
 }
 
 #[cold]

@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use slotweir_base58::are_same;
+
 use crate::{Buffers, Key};
 
 /// The runtime allows 5 or, of late, 9.
@@ -111,7 +113,7 @@ impl Buffers {
                     stack[depth] = (next, program);
                     (depth, next) = (height, next + 1);
                 }
-                Line::Success { program } if depth > 0 && stack[depth - 1].1 == program => {
+                Line::Success { program } if depth > 0 && are_same(program, stack[depth - 1].1) => {
                     depth -= 1;
                     calls[stack[depth].0].fully_logged = true;
                 }

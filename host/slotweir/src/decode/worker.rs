@@ -87,10 +87,9 @@ impl Worker {
                 errors.push(describe(chunk, error));
             }
         });
-        let mut void = void.into_iter().flatten().peekable();
-        let items =
-            self.decoder.finish().enumerate().filter(|(at, _)| void.next_if_eq(at).is_none());
-        let items: Vec<_> = items.map(|(_, item)| item).collect();
+        let mut items = Vec::from_iter(self.decoder.finish());
+        let (mut void, mut positions) = (void.into_iter().flatten().peekable(), 0..);
+        items.retain(|_| positions.next().is_some_and(|at| void.next_if_eq(&at).is_none()));
         for item in &items {
             if let Item::Notice(Notice::BlockUnavailable { slot }) = item {
                 errors.push(format!("{}: the node sent no block for slot {slot}", chunk.input));
