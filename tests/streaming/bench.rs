@@ -13,6 +13,7 @@ use std::{
 use rustix::process::Signal;
 use slotweir_fixtures::corpus;
 use slotweir_provider::{read_blocks, renumber};
+use slotweir_sinks::Latency;
 use slotweir_support::unix_micros;
 use tempfile::TempDir;
 
@@ -56,7 +57,18 @@ fn bench_frame_to_sink_latency() {
         rig.provider.forget_before(rig.provider.step().slot.saturating_sub(200));
     }
     let rate = f64::from(SLOTS * TRANSACTIONS) / began.elapsed().as_secs_f64();
+    let written: Latency =
+        serde_json::from_value(rig.status()["sinks"][0]["latency"].take()).unwrap();
     daemon.kill().and_then(|()| daemon.wait()).unwrap();
+    let percent_within = |seconds: f64| {
+        let counts = written.buckets().filter(|(bound, _)| *bound <= seconds);
+        100.0 * counts.map(|(_, count)| count).sum::<u64>() as f64 / written.batches() as f64
+    };
+    println!(
+        "frame to written, by the daemon's clock: {:.1}% of batches within 100 µs, {:.1}% within 1 ms",
+        percent_within(0.0001),
+        percent_within(0.001)
+    );
     let delays = &mut reader.join().unwrap()[2000..];
     let (median, p99) = (percentile(delays, 50), percentile(delays, 99));
     println!(
