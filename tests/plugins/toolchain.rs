@@ -9,16 +9,16 @@ use std::{
     sync::OnceLock,
 };
 
-use slotweir_fixtures::{installed_tools, repository, skip};
+use slotweir_fixtures::{repository, skip};
 
 use crate::{harness::slotweir, operator::outcome};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
-/// With the binary under test first, and then the Rust that `plugins/build` may have installed.
+/// With the binary under test first.
 fn search_path() -> OsString {
     let binary = PathBuf::from(slotweir().get_program());
-    let first = [binary.parent().unwrap().to_owned(), installed_tools().join("guest-rust/bin")];
+    let first = [binary.parent().unwrap().to_owned()];
     env::join_paths(first.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())))
         .unwrap()
 }

@@ -89,7 +89,7 @@ impl Nesting {
         let mut escaped = std::mem::take(&mut self.escaped);
         let mut left = backslashes & !escaped;
         while left != 0 {
-            let bit = left & left.wrapping_neg();
+            let bit = left.isolate_lowest_one();
             escaped |= bit << 1;
             self.escaped = bit >> 63;
             left &= !(bit | bit << 1);
