@@ -11,7 +11,9 @@ use slotweir_sdk::{
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut parts = input.splitn(2, |byte| *byte == 0);
     let idl = parts.next().and_then(|text| str::from_utf8(text).ok());
-    let (Some(Ok(plugin)), Some(data)) = (idl.map(AnchorIdl::init), parts.next()) else { return };
+    let (Some(Ok(plugin)), Some(data)) = (idl.map(AnchorIdl::configure), parts.next()) else {
+        return;
+    };
     let mut transaction = TestTransaction::signed_by(address(0));
     transaction.call(1, plugin.1.programs[0].id, &[address(1), address(2)], data).log_data(data);
     for event in transaction.decode(&plugin).0 {

@@ -8,7 +8,7 @@ use crate::{
 /// A pure function of a transaction and a config. One with no config needs only [`crate::plugin!`].
 pub trait Decoder: Sized {
     /// `config` is a JSON object. An error is shown to the operator as it is.
-    fn init(config: &str) -> Result<(Self, Manifest), String>;
+    fn configure(config: &str) -> Result<(Self, Manifest), String>;
 
     /// Runs on each call to the manifest's programs, but for Anchor's own event and IDL calls.
     fn decode(&self, ix: Instruction, out: &mut Output) -> Verdict;
@@ -89,7 +89,7 @@ macro_rules! plugin {
         pub struct Plugin;
 
         impl $crate::Decoder for Plugin {
-            fn init(_config: &str) -> Result<(Self, $crate::Manifest), String> {
+            fn configure(_config: &str) -> Result<(Self, $crate::Manifest), String> {
                 let program = $crate::Program {
                     id: const { $crate::key($program) },
                     role: $crate::Role::Owner,
@@ -129,18 +129,18 @@ macro_rules! export {
             struct Component;
 
             impl bindings::Guest for Component {
-                fn init(config: String) -> Result<bindings::Manifest, String> {
-                    glue::init(&DECODER, || <$decoder as $crate::Decoder>::init(&config))
+                fn configure(config: String) -> Result<bindings::Manifest, String> {
+                    glue::configure(&DECODER, || <$decoder as $crate::Decoder>::configure(&config))
                 }
 
                 fn decode(batch: bindings::Batch) -> bindings::Decoded {
-                    glue::decode(DECODER.get().expect("init runs first"), &batch)
+                    glue::decode(DECODER.get().expect("configure runs first"), &batch)
                 }
 
                 fn decode_accounts(
                     updates: Vec<bindings::AccountUpdate>,
                 ) -> Vec<bindings::AccountEvent> {
-                    glue::decode_accounts(DECODER.get().expect("init runs first"), &updates)
+                    glue::decode_accounts(DECODER.get().expect("configure runs first"), &updates)
                 }
             }
 
@@ -162,14 +162,14 @@ pub mod glue {
         transaction::each_transaction,
     };
 
-    pub fn init<P, T>(
+    pub fn configure<P, T>(
         slot: &OnceLock<P>,
         start: impl FnOnce() -> Result<(P, T), String>,
     ) -> Result<T, String> {
         // A trap carries no text, so the host quotes this line.
         panic::set_hook(Box::new(|panic| log(Level::Error, &panic.to_string())));
         let (plugin, declared) = start()?;
-        slot.set(plugin).map_err(|_| "init ran twice")?;
+        slot.set(plugin).map_err(|_| "configure ran twice")?;
         Ok(declared)
     }
 

@@ -22,7 +22,7 @@ pub use bindings::slotweir::plugin::filtering::{Identity, Judgement};
 /// A pure function of an event and a config.
 pub trait Filter: Sized {
     /// `config` is a JSON object. An error is shown to the operator as it is.
-    fn init(config: &str) -> Result<(Self, Identity), String>;
+    fn configure(config: &str) -> Result<(Self, Identity), String>;
 
     /// Runs on each event from a transaction.
     fn judge(&self, row: Row) -> Judgement;
@@ -138,15 +138,15 @@ macro_rules! export_filter {
             struct Component;
 
             impl bindings::Guest for Component {
-                fn init(config: String) -> Result<$crate::Identity, String> {
-                    glue::init(&FILTER, || <$filter as $crate::Filter>::init(&config))
+                fn configure(config: String) -> Result<$crate::Identity, String> {
+                    glue::configure(&FILTER, || <$filter as $crate::Filter>::configure(&config))
                 }
 
                 fn judge(
                     protocols: Vec<String>,
                     rows: Vec<bindings::Row>,
                 ) -> Vec<$crate::Judgement> {
-                    let filter = FILTER.get().expect("init runs first");
+                    let filter = FILTER.get().expect("configure runs first");
                     let judge = |row: &bindings::Row| {
                         let bindings::Row { slot, signer, protocol, router, ref body } = *row;
                         let protocol = &protocols[protocol as usize];

@@ -7,7 +7,7 @@ const MISTYPED: &str = r#"(component
     (core module $m (func (export "f")))
     (core instance $i (instantiate $m))
     (func $f (canon lift (core func $i "f")))
-    (export "init" (func $f)) (export "decode" (func $f)) (export "decode-accounts" (func $f)))"#;
+    (export "configure" (func $f)) (export "decode" (func $f)) (export "decode-accounts" (func $f)))"#;
 
 #[test]
 fn each_is_refused_with_its_cause_and_the_stream_goes_on() {
@@ -33,7 +33,10 @@ fn each_is_refused_with_its_cause_and_the_stream_goes_on() {
             "built for slotweir:plugin@1.0.0, and this host runs slotweir:plugin@0.1: rebuild",
         ),
         (wat(MISTYPED), "exports are not those of slotweir:plugin@0.1: rebuild"),
-        (wat(&MISTYPED.replace(r#"(export "init" (func $f))"#, "")), "exports are not those of"),
+        (
+            wat(&MISTYPED.replace(r#"(export "configure" (func $f))"#, "")),
+            "exports are not those of",
+        ),
         (variant("venues", 0), "it refused its config"),
     ];
     let mut rig = Rig::new(Source::Blocks);

@@ -12,15 +12,15 @@ fn the_python_decoder_gives_the_rust_ones_swaps_and_wasi_gives_it_nothing() {
     let folder = empty_folder("python");
     let commands = guide_block("## In Python", "sh");
     let [install, new, build] = Vec::from_iter(commands.lines())[..] else { panic!("{commands}") };
-    assert_says(install, "pip install componentize-py");
+    assert_says(install, "pip install 'componentize-py>=0.26'");
     outcome(author("sh", &folder).args(["-ec", new])).unwrap();
 
     // One component serves both ends, since it takes long to compile.
     let project = folder.join("py-dex");
-    let init = "-> types.Manifest:\n";
+    let signature = "-> types.Manifest:\n";
     let app = fs::read_to_string(project.join("app.py")).unwrap();
-    let app =
-        app.replace(init, &format!("{init}        probe(config)\n")) + "from probe import probe\n";
+    let app = app.replace(signature, &format!("{signature}        probe(config)\n"))
+        + "from probe import probe\n";
     write(&project.join("app.py"), app);
     write(&project.join("probe.py"), include_str!("probe.py"));
     outcome(author("sh", &project).args(["-ec", build])).unwrap();

@@ -14,7 +14,7 @@ use crate::project::{ensure_wit, refresh_kit};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const GET_RUST: &str = "install Rust from https://rustup.rs";
-const GET_COMPONENTIZE: &str = "install it with `pip install componentize-py`";
+const GET_COMPONENTIZE: &str = "install it with `pip install 'componentize-py>=0.26'`";
 
 pub struct Built {
     /// Where a project keeps it: `NAME.wasm` in the folder `NAME`.

@@ -119,7 +119,8 @@ impl Sequencer {
                 self.arrivals.closed(session);
             }
             Step::Frame { frame, record: Some(record), items, error, sample } => {
-                let items = Some(all_items.take(items).collect()).filter(|_| error.is_none());
+                let items = all_items.take(items).collect();
+                let items = error.is_none().then_some(items);
                 if self.group.received(&frame, *record, items) {
                     sample.into_iter().for_each(|sample| self.recent.keep(sample));
                 } else {

@@ -112,12 +112,12 @@ impl Instance {
         let (exports, declared) = guarded(&mut store, limits, |store| match code {
             Code::Decoder(code) => {
                 let exports = code.instantiate(&mut *store)?;
-                let declared = exports.call_init(store, config)?.map(Manifest::try_from);
+                let declared = exports.call_configure(store, config)?.map(Manifest::try_from);
                 Ok((Exports::Decoder(exports), declared))
             }
             Code::Filter(code) => {
                 let exports = code.instantiate(&mut *store)?;
-                let declared = exports.call_init(store, config)?.map(Manifest::try_from);
+                let declared = exports.call_configure(store, config)?.map(Manifest::try_from);
                 Ok((Exports::Filter(exports), declared))
             }
         })?;
@@ -170,8 +170,7 @@ fn guarded<T>(
             _ if was_refused_memory => {
                 anyhow!("it ran past its memory limit of {} MiB", limits.memory >> 20)
             }
-            // Wasmtime's error for this has no type of its own to match.
-            (None, _) if cause.contains("fuel") => {
+            (Some(Trap::HostcallFuelExhausted), _) => {
                 anyhow!("it gave more than {} MiB at once", MAX_OUTPUT >> 20)
             }
             (Some(_), words) => anyhow!("it trapped: {}", words.unwrap_or(cause)),

@@ -25,7 +25,7 @@ slotweir_sdk::export!(AnchorIdl);
 const OPTIONS: [&str; 4] = ["idl", "program", "name", "accounts"];
 
 impl Decoder for AnchorIdl {
-    fn init(config: &str) -> Result<(Self, Manifest), String> {
+    fn configure(config: &str) -> Result<(Self, Manifest), String> {
         let config: Value = serde_json::from_str(config).map_err(|error| error.to_string())?;
         let (document, options) = match config.get("idl") {
             Some(document) => (document, &config),

@@ -17,7 +17,7 @@ fn argument(ty: &Value, types: &Value, bytes: &[u8]) -> Option<Value> {
     let instruction =
         json!({"name": "go", "discriminator": [1], "args": [{"name": "it", "type": ty}]});
     let idl = json!({"address": ADDRESS, "instructions": [instruction], "types": types});
-    let plugin = AnchorIdl::init(&idl.to_string()).unwrap();
+    let plugin = AnchorIdl::configure(&idl.to_string()).unwrap();
     let mut tx = TestTransaction::signed_by(address(0));
     let (events, verdicts) = tx.call(1, PROGRAM, &[], &[&[1], bytes].concat()).decode(&plugin);
     assert_eq!(verdicts, [if events.is_empty() { Verdict::Unknown } else { Verdict::Decoded }]);
@@ -120,7 +120,8 @@ fn a_legacy_idl_gives_instructions_events_and_accounts() {
         "events": [{"name": "Traded", "fields": fields}],
         "accounts": [{"name": "FeeTier", "type": {"kind": "struct", "fields": fields}}],
     });
-    let plugin = AnchorIdl::init(&json!({"idl": idl, "program": ADDRESS}).to_string()).unwrap();
+    let plugin =
+        AnchorIdl::configure(&json!({"idl": idl, "program": ADDRESS}).to_string()).unwrap();
     assert_eq!(plugin.1.name, "my-dex-swapNy-idl");
 
     let data = |discriminator: u64, size| [&discriminator.to_le_bytes()[..], &[size]].concat();

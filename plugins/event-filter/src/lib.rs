@@ -14,7 +14,7 @@ pub struct EventFilter(Config);
 slotweir_sdk::export_filter!(EventFilter);
 
 impl Filter for EventFilter {
-    fn init(config: &str) -> Result<(Self, Identity), String> {
+    fn configure(config: &str) -> Result<(Self, Identity), String> {
         let config = Config::parse(config)?;
         let name = config.name.clone().unwrap_or_else(|| "event-filter".into());
         Ok((Self(config), Identity { name, version: env!("CARGO_PKG_VERSION").into() }))

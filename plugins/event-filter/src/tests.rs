@@ -12,7 +12,7 @@ const WSOL: &str = "So11111111111111111111111111111111111111112";
 const USDC: &str = "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v";
 
 fn judge(config: &Value, body: impl Into<Body>) -> Judgement {
-    EventFilter::init(&config.to_string()).unwrap().0.judge(row(&body.into()))
+    EventFilter::configure(&config.to_string()).unwrap().0.judge(row(&body.into()))
 }
 
 fn dollars(raw: u64, decimals_out: Option<u8>) -> Swap {
@@ -97,7 +97,7 @@ fn a_wrong_config_is_refused_with_the_place_and_the_cause() {
         (size(json!({"mint": USDC, "raw": 1.5})), "min_size[0]: 1.5 is not"),
         (size(json!({"mint": USDC, "tokens": -1})), "-1 is not"),
     ] {
-        let error = EventFilter::init(&config.to_string()).err().unwrap();
+        let error = EventFilter::configure(&config.to_string()).err().unwrap();
         assert!(error.contains(wanted), "{error}");
     }
 }

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import wit_world
+import wit
 from batch import Call, Key, Transaction, key, transactions
-from wit_world.imports import types
+from wit.imports.slotweir.plugin_v0_1 import types
 
 PROGRAM = key("whirLbMiicVdio4qvUfM5KAg6Ct8VwpYzGff3uctyCc")
 SWAP = bytes.fromhex("f8c69e91e17587c8")
@@ -70,8 +70,9 @@ def read_swap(tx: Transaction, call: Call) -> types.Swap | None:
     )
 
 
-class WitWorld(wit_world.WitWorld):
-    def init(self, config: str) -> types.Manifest:
+@wit.guest
+class Decoder(wit.WorldExports):
+    def configure(self, config: str) -> types.Manifest:
         return types.Manifest(
             name="my-plugin",
             version="0.1.0",

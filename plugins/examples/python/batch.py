@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from wit_world.imports.types import Batch
+from wit.imports.slotweir.plugin_v0_1.types import Batch
 
 Key = tuple[int, int, int, int]
 

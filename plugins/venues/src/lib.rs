@@ -11,7 +11,7 @@ pub struct Venues(Vec<Venue>);
 slotweir_sdk::export!(Venues);
 
 impl Decoder for Venues {
-    fn init(config: &str) -> Result<(Self, Manifest), String> {
+    fn configure(config: &str) -> Result<(Self, Manifest), String> {
         let Config { name, version, venue: venues } = Config::parse(config)?;
         let program = |venue: &Venue| Program {
             id: venue.program.0,

@@ -9,7 +9,7 @@ use crate::Plugin;
 
 #[test]
 fn a_swap_is_what_the_vaults_gained_and_lost() {
-    let plugin = Plugin::init("{}").unwrap();
+    let plugin = Plugin::configure("{}").unwrap();
     let accounts = [1, 2, 3, 4, 5, 6, 7].map(address);
     let [_, trader, pool, user_a, vault_a, user_b, vault_b] = accounts;
     let [mint_a, mint_b] = [8, 9].map(address);

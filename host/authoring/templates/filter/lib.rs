@@ -9,7 +9,7 @@ pub struct Plugin;
 slotweir_sdk::export_filter!(Plugin);
 
 impl Filter for Plugin {
-    fn init(_config: &str) -> Result<(Self, Identity), String> {
+    fn configure(_config: &str) -> Result<(Self, Identity), String> {
         Ok((Self, Identity { name: "my-plugin".into(), version: env!("CARGO_PKG_VERSION").into() }))
     }
 

@@ -74,7 +74,7 @@ pub fn damage(rng: &mut Rng, frame: &[u8]) -> Vec<u8> {
             0 => frame[at] = rng.u8(..),
             1 => frame[at] ^= 1 << rng.u8(..8),
             2 => frame[at] = rng.choice(*b"0129\"\\[]{},:-n").unwrap(),
-            3 => drop(frame.splice(span, [b'1'])),
+            3 => drop(frame.splice(span, *b"1")),
             4 => drop(frame.splice(at..at, frame[span].to_vec())),
             _ => frame.truncate(at + 1),
         }

@@ -177,7 +177,7 @@ fn kill_9_loses_nothing_durable() {
     };
     let (mut command, folder) = child("", || {
         let outlet = open(Path::new("."));
-        for token in env::var(CHILD).unwrap().parse::<u64>().unwrap() + 1.. {
+        for token in env::var(CHILD).unwrap().parse::<u64>().unwrap() + 1..u64::MAX {
             outlet.offer(token, events(Format::Json, (token - 1) * 10, &[300; 10])).unwrap();
             println!("{}", outlet.progress().durable);
         }

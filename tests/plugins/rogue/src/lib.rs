@@ -80,7 +80,7 @@ pub struct Rogue {
 }
 
 impl Decoder for Rogue {
-    fn init(config: &str) -> Result<(Self, Manifest), String> {
+    fn configure(config: &str) -> Result<(Self, Manifest), String> {
         let rogue: Self = serde_json::from_str(config).map_err(|error| error.to_string())?;
         while black_box(rogue.fault == Some(Fault::NeverStart)) {}
         let id = parse_key(&rogue.program).ok_or("no program")?;
@@ -144,12 +144,12 @@ static ROGUE: OnceLock<Rogue> = OnceLock::new();
 pub struct Component;
 
 impl bindings::Guest for Component {
-    fn init(config: String) -> Result<Manifest, String> {
-        glue::init(&ROGUE, || Rogue::init(&config))
+    fn configure(config: String) -> Result<Manifest, String> {
+        glue::configure(&ROGUE, || Rogue::configure(&config))
     }
 
     fn decode(batch: Batch) -> Decoded {
-        let rogue = ROGUE.get().expect("init runs first");
+        let rogue = ROGUE.get().expect("configure runs first");
         let mut decoded = glue::decode(rogue, &batch);
         match rogue.fault.filter(|_| rogue.has_struck.swap(false, Relaxed)) {
             Some(Fault::BadTransaction) => decoded.events[0].transaction = u32::MAX,
